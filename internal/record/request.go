@@ -1,0 +1,32 @@
+package record
+
+import "time"
+
+// Trace places a request in a W3C trace. The relay picks the ids, because the engine is told
+// them before any span exists.
+type Trace struct {
+	ID         [16]byte
+	Parent     [8]byte // the caller's span; zero when the caller sent no traceparent
+	Sampled    bool    // the caller's decision; true without a caller
+	State      string  // the caller's tracestate
+	ServerSpan [8]byte
+	ClientSpan [8]byte
+}
+
+// Request holds what the relay saw of the request beyond the stored fields.
+type Request struct {
+	Received  time.Time
+	Route     string // the path's template, such as /v1/chat/completions
+	Operation string // chat, text_completion or embeddings
+	Tag       string // the X-Asiai-Tag header, by which a benchmark finds its records
+	Model     string // as the client spelled it
+	ErrorType string // a short code for Record.Error
+
+	MaxTokens   *int
+	Temperature *float64
+	TopP        *float64
+
+	EngineHost  string
+	EnginePort  int
+	EngineLocal bool // the engine runs on this machine, so machine readings apply
+}
