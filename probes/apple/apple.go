@@ -1,0 +1,42 @@
+// Package apple reads a Mac's sensors through purego. Only the listing of processes is built
+// for macOS alone, so the rest runs anywhere against stand-ins for Apple's libraries.
+package apple
+
+import (
+	"cmp"
+	"time"
+
+	"asiai-proxy/probes/sensor"
+)
+
+// Paths locates Apple's libraries and tools. An empty field means the system's own.
+type Paths struct {
+	IOReport, CoreFoundation, IOKit, System, PMSet string
+}
+
+// The libraries live in the dyld cache: they load, though no such files exist.
+func (p Paths) withDefaults() Paths {
+	return Paths{
+		IOReport:       cmp.Or(p.IOReport, "/usr/lib/libIOReport.dylib"),
+		CoreFoundation: cmp.Or(p.CoreFoundation, "/System/Library/Frameworks/CoreFoundation.framework/CoreFoundation"),
+		IOKit:          cmp.Or(p.IOKit, "/System/Library/Frameworks/IOKit.framework/IOKit"),
+		System:         cmp.Or(p.System, "/usr/lib/libSystem.B.dylib"),
+		PMSet:          cmp.Or(p.PMSet, "/usr/bin/pmset"),
+	}
+}
+
+// Probes returns a Mac's sensors. Each binds its own symbols, so a missing one costs it alone.
+func Probes(paths Paths) []sensor.Probe {
+	paths = paths.withDefaults()
+	return []sensor.Probe{
+		{Name: "power (IOReport)", Energy: true, Open: paths.openEnergy},
+		{Name: "thermal level", Open: paths.openThermal},
+		{Name: "memory pressure", Open: paths.openPressure},
+		{Name: "memory and swap", Open: paths.openMemory},
+		{Name: "battery", Open: paths.openBattery},
+		{Name: "power mode (pmset)", Every: 30 * time.Second, Open: paths.openPowerMode},
+		{Name: "die temperature (SMC)", Every: 5 * time.Second, Open: paths.openSMC},
+	}
+}
+
+const onlyRealMacs = "None: only Apple Silicon has this sensor, and a virtual machine does not see it."

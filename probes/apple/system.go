@@ -1,0 +1,143 @@
+package apple
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/sensor"
+)
+
+// sysctl is sysctlbyname.
+type sysctl func(name string, value *byte, size *uint64, _ uintptr, _ uint64) int32
+
+func openSysctl(system string) (s sysctl, err error) {
+	err = dylib.Bind(system, dylib.Symbols{"sysctlbyname": &s})
+	return s, err
+}
+
+// bytes returns the value, followed by zeros.
+func (s sysctl) bytes(name string) ([]byte, error) {
+	value := make([]byte, 128)
+	if s(name, &value[0], new(uint64(len(value))), 0, 0) != 0 {
+		return make([]byte, len(value)), fmt.Errorf("cannot read sysctl %s", name)
+	}
+	return value, nil
+}
+
+// number reads an integer of either width at an offset.
+func (s sysctl) number(name string, offset int) (int64, error) {
+	value, err := s.bytes(name)
+	return int64(binary.LittleEndian.Uint64(value[offset:])), err //nolint:gosec // sizes and levels are far below 2^63
+}
+
+// Host identifies the Mac. What cannot be read stays empty.
+func Host(paths Paths) (host sensor.Host) {
+	s, err := openSysctl(paths.withDefaults().System)
+	if err != nil {
+		return host
+	}
+	chip, _ := s.bytes("machdep.cpu.brand_string")
+	host.Chip = dylib.Text(chip)
+	if version, err := s.bytes("kern.osproductversion"); err == nil {
+		host.OSVersion = "macOS " + dylib.Text(version)
+	}
+	host.MemoryBytes, _ = s.number("hw.memsize", 0)
+	return host
+}
+
+func (p Paths) openPressure() (sensor.Sensor, error) {
+	s, err := openSysctl(p.System)
+	if err != nil {
+		return nil, err
+	}
+	levels := map[int64]sensor.Pressure{1: sensor.PressureNormal, 2: sensor.PressureWarn, 4: sensor.PressureCritical}
+	return sensor.Func(func() (state sensor.State, err error) {
+		level, err := s.number("kern.memorystatus_vm_pressure_level", 0)
+		if state.Pressure = levels[level]; state.Pressure == "" && err == nil {
+			err = fmt.Errorf("unknown memory pressure level %d", level)
+		}
+		return state, err
+	}), nil
+}
+
+// vmStatistics is xnu's vm_statistics64 as 32-bit words, with the page counts at these indices.
+type vmStatistics [38]uint32
+
+const (
+	hostVMInfo64    = 4
+	wiredPages      = 3
+	purgeablePages  = 22
+	compressorPages = 32
+	anonymousPages  = 35
+
+	swapUsedOffset = 16 // in xsw_usage
+)
+
+func (p Paths) openMemory() (sensor.Sensor, error) {
+	var (
+		s          sysctl
+		hostSelf   func() uint32
+		statistics func(host uint32, flavor int32, info *vmStatistics, words *uint32) int32
+	)
+	err := dylib.Bind(p.System, dylib.Symbols{"sysctlbyname": &s, "mach_host_self": &hostSelf, "host_statistics64": &statistics})
+	if err != nil {
+		return nil, err
+	}
+	host := hostSelf() // once, since each call takes a reference to the port
+	return sensor.Func(func() (sensor.State, error) {
+		total, totalErr := s.number("hw.memsize", 0)
+		pageSize, pageErr := s.number("hw.pagesize", 0)
+		swap, swapErr := s.number("vm.swapusage", swapUsedOffset)
+		if err := errors.Join(totalErr, pageErr, swapErr); err != nil {
+			return sensor.State{}, err
+		}
+		state := sensor.State{MemoryTotal: &total, SwapUsed: &swap}
+		var vm vmStatistics
+		if code := statistics(host, hostVMInfo64, &vm, new(uint32(len(vm)))); code != 0 {
+			return state, fmt.Errorf("host_statistics64 failed with code %d", code)
+		}
+		// Applications, wired and compressed memory; file caches are free for the taking.
+		pages := int64(vm[anonymousPages]) - int64(vm[purgeablePages]) + int64(vm[wiredPages]) + int64(vm[compressorPages])
+		state.MemoryUsed = new(pages * pageSize)
+		return state, nil
+	}), nil
+}
+
+// thermalKey must be exact: notify accepts any name, and an unknown one reads as nominal.
+const thermalKey = "com.apple.system.thermalpressurelevel"
+
+type thermalSensor struct {
+	sensor.Func
+	cancel func()
+}
+
+func (s thermalSensor) Close() { s.cancel() }
+
+func (p Paths) openThermal() (sensor.Sensor, error) {
+	var (
+		register func(name string, token *int32) uint32
+		getState func(token int32, state *uint64) uint32
+		cancel   func(token int32) uint32
+		token    int32
+	)
+	err := dylib.Bind(p.System, dylib.Symbols{"notify_register_check": &register, "notify_get_state": &getState, "notify_cancel": &cancel})
+	if err != nil {
+		return nil, err
+	}
+	if code := register(thermalKey, &token); code != 0 {
+		return nil, fmt.Errorf("notify_register_check failed with code %d", code)
+	}
+	// Apple's nominal, moderate, heavy, trapping and sleeping.
+	levels := []sensor.Thermal{sensor.Nominal, sensor.Fair, sensor.Serious, sensor.Critical, sensor.Critical}
+	read := func() (state sensor.State, err error) {
+		var level uint64
+		if code := getState(token, &level); code != 0 || level >= uint64(len(levels)) {
+			return state, fmt.Errorf("notify_get_state gave code %d and level %d", code, level)
+		}
+		state.Thermal = levels[level]
+		return state, nil
+	}
+	return thermalSensor{read, func() { cancel(token) }}, nil
+}

@@ -1,0 +1,99 @@
+// Package probetest gives tests a machine with known readings: a scripted Fake in Go, and C
+// stand-ins for Apple's and NVIDIA's libraries, which the real bindings load.
+package probetest
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"asiai-proxy/probes"
+	"asiai-proxy/probes/sensor"
+)
+
+// Interval is the Config.Interval of this package's machines. It is short so that tests can be:
+// a request of half a second gets all its figures, even on a busy machine.
+const Interval = 20 * time.Millisecond
+
+// A Fake is a machine whose readings a test sets. It is safe for concurrent use.
+type Fake struct {
+	mu            sync.Mutex
+	at            time.Time
+	watts, joules map[string]float64
+	condition     sensor.Condition
+}
+
+// NewFake returns a machine at ease, on mains power, that draws GPUWatts and CPUWatts.
+func NewFake() *Fake {
+	return &Fake{
+		at:     time.Now(),
+		watts:  map[string]float64{sensor.GPU: GPUWatts, sensor.CPU: CPUWatts},
+		joules: map[string]float64{},
+		condition: sensor.Condition{
+			Thermal: sensor.Nominal, Pressure: sensor.PressureNormal,
+			PowerMode: sensor.AutomaticPower, Supply: sensor.Mains,
+		},
+	}
+}
+
+// Config returns the settings of a Sampler that reads the fake. Its host and its processes
+// remain the real machine's.
+func (f *Fake) Config() probes.Config {
+	return probes.Config{Interval: Interval, Probes: []sensor.Probe{
+		{Name: "fake power", Energy: true, Open: func() (sensor.Sensor, error) { return fakePower{f}, nil }},
+		{Name: "fake condition", Open: func() (sensor.Sensor, error) { return sensor.Func(f.state), nil }},
+	}}
+}
+
+// NoSensors returns the settings of a machine that has none.
+func NoSensors() probes.Config { return probes.Config{Probes: []sensor.Probe{}} }
+
+// SetWatts sets a rail's power from now on.
+func (f *Fake) SetWatts(rail string, watts float64) { f.change(func() { f.watts[rail] = watts }) }
+
+// SetThermal sets the thermal level.
+func (f *Fake) SetThermal(level sensor.Thermal) { f.change(func() { f.condition.Thermal = level }) }
+
+// SetPressure sets the memory pressure.
+func (f *Fake) SetPressure(level sensor.Pressure) { f.change(func() { f.condition.Pressure = level }) }
+
+// SetPowerMode sets the power mode.
+func (f *Fake) SetPowerMode(mode sensor.PowerMode) { f.change(func() { f.condition.PowerMode = mode }) }
+
+// SetSupply puts the machine on battery or mains.
+func (f *Fake) SetSupply(supply sensor.Supply) { f.change(func() { f.condition.Supply = supply }) }
+
+// change brings the counters up to date, then runs apply under the lock.
+func (f *Fake) change(apply func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	for rail, watts := range f.watts {
+		f.joules[rail] += watts * now.Sub(f.at).Seconds()
+	}
+	f.at = now
+	apply()
+}
+
+func (f *Fake) state() (state sensor.State, _ error) {
+	f.change(func() { state.Condition = f.condition })
+	return state, nil
+}
+
+type fakePower struct{ *Fake }
+
+func (f fakePower) Read() (reading sensor.Reading, _ error) {
+	f.change(func() {
+		for _, rail := range slices.Sorted(maps.Keys(f.joules)) {
+			reading.Counters = append(reading.Counters, sensor.Counter{ID: rail, Source: "fake", Rail: rail, Joules: f.joules[rail], At: f.at})
+		}
+	})
+	return reading, nil
+}
+
+func (f fakePower) Dump(w *bytes.Buffer) { f.change(func() { fmt.Fprintln(w, "joules", f.joules) }) }
+
+func (fakePower) Close() {}

@@ -1,0 +1,23 @@
+// Stands in for the parts of CoreFoundation, IOReport, IOKit and libSystem that the probes call.
+// Objects are counted and typed. What would crash a Mac is recorded as misuse.
+#include <pthread.h>
+
+#include "standin.h"
+
+static Setting *all_settings(void) {
+  static Setting settings[] = {
+      {"thermal", 0},         // 0 to 4
+      {"pressure", 1},        // 1, 2 or 4
+      {"battery_seconds", -2},  // -2 on mains
+      {"gpu_busy", 0.75},
+      {"smc", 1},             // 0: there is none
+      {"no_subscription", 0}, {"no_subscribed", 0}, {"no_sample", 0},  // 1: that result is NULL
+      {"no_stamps", 0},       // 1: channels lack RawElements
+      {NULL, 0},
+  };
+  return settings;
+}
+
+#include "corefoundation.h"
+#include "ioreport.h"
+#include "system.h"

@@ -1,0 +1,102 @@
+package process
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const ollama = "ollama"
+
+// couldBeEngine spares most processes the reading of their arguments.
+func couldBeEngine(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc(
+		[]string{ollama, "llama-", "lm studio", "lm-studio", "llmster", "python", "mlx", "vllm", "omlx", "exo"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// A command is a program, or the script or module that Python runs, with its arguments.
+type command struct {
+	program string // in lower case, without its directory
+	args    []string
+}
+
+func parseCommand(argv []string) command {
+	if len(argv) == 0 {
+		return command{}
+	}
+	c := command{strings.ToLower(path.Base(argv[0])), argv[1:]}
+	if !strings.HasPrefix(c.program, "python") {
+		return c
+	}
+	for i := 0; i < len(c.args) && c.args[i] != "-c"; i++ {
+		switch arg := c.args[i]; {
+		case arg == "-W" || arg == "-X":
+			i++
+		case !strings.HasPrefix(arg, "-"):
+			return command{strings.ToLower(path.Base(arg)), c.args[i+1:]}
+		}
+	}
+	return c
+}
+
+func (c command) runs(subcommand string) bool { return len(c.args) > 0 && c.args[0] == subcommand }
+
+// kind returns the engine that the command serves. Clients, such as `ollama run`, have none.
+func (c command) kind() string {
+	switch p := c.program; {
+	case p == ollama && (c.runs("serve") || c.runs("start")):
+		return ollama
+	case p == "llama-server":
+		return "llama.cpp"
+	case p == "llama-swap":
+		return "llama-swap"
+	case p == "lm studio", p == "lm-studio", p == "llmster":
+		return "lmstudio"
+	case p == "mlx_lm.server", p == "mlx_lm" && c.runs("server"):
+		return "mlx-lm"
+	case p == "vllm_mlx.server", (p == "vllm-mlx" || p == "vllm_mlx.cli") && c.runs("serve"):
+		return "vllm-mlx"
+	case p == "vllm.entrypoints.openai.api_server", p == "vllm" && c.runs("serve"):
+		return "vllm"
+	case p == "omlx.server", (p == "omlx" || p == "omlx.cli") && c.runs("serve"):
+		return "omlx"
+	case p == "exo", p == "exo.main":
+		return "exo"
+	}
+	return ""
+}
+
+// port returns the port that the arguments name, or 0. As in the engines, the last one wins.
+func (c command) port() (port int) {
+	for i, arg := range c.args {
+		flag, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(c.args) {
+			value = c.args[i+1]
+		}
+		switch flag {
+		case "--port", "--api-port", "--listen", "-listen":
+			if n, err := strconv.ParseUint(value[strings.LastIndex(value, ":")+1:], 10, 16); err == nil {
+				port = int(n)
+			}
+		}
+	}
+	return port
+}
+
+// runner names the kind of runner that a child of Ollama is.
+func (c command) runner() string {
+	switch {
+	case c.program == "llama-server":
+		return "llama-server"
+	case c.program != ollama || !c.runs("runner"):
+		return ""
+	case slices.Contains(c.args, "--mlx-engine"):
+		return "mlx"
+	case slices.Contains(c.args, "--ollama-engine"):
+		return "ollama-engine"
+	}
+	return "llama.cpp"
+}

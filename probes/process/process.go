@@ -1,0 +1,180 @@
+// Package process finds the processes of local engines, and what memory they hold.
+package process
+
+import (
+	"fmt"
+	"slices"
+
+	"asiai-proxy/internal/record"
+)
+
+// A System lists an operating system's processes.
+type System interface {
+	List() ([]Process, error)
+	// Args returns nil for a process that has ended or may not be inspected.
+	Args(pid int) []string
+	Memory(pid int) (Memory, error)
+}
+
+// A Process is one line of the system's table.
+type Process struct {
+	PID, Parent int
+	Name        string // the kernel's short name for it
+}
+
+// Memory is what one process holds, in bytes.
+type Memory struct {
+	// Footprint leaves out mapped files, such as GGUF weights.
+	Footprint int64
+	// Resident includes them, and leaves out what is compressed or swapped.
+	Resident int64
+}
+
+// A Table is the result of one scan. It may be read concurrently.
+type Table struct {
+	system   System
+	gpuBytes map[int]int64
+	parent   map[int]int
+	children map[int][]int
+	commands map[int]command // only of processes that could be an engine
+}
+
+// Scan lists the processes. gpuBytes is the dedicated GPU memory by process id, if known.
+func Scan(system System, gpuBytes map[int]int64) (*Table, error) {
+	processes, err := system.List()
+	if err != nil {
+		return nil, fmt.Errorf("listing processes: %w", err)
+	}
+	t := &Table{system, gpuBytes, map[int]int{}, map[int][]int{}, map[int]command{}}
+	for _, p := range processes {
+		t.parent[p.PID] = p.Parent
+		t.children[p.Parent] = append(t.children[p.Parent], p.PID)
+		if couldBeEngine(p.Name) {
+			t.commands[p.PID] = parseCommand(system.Args(p.PID))
+		}
+	}
+	return t, nil
+}
+
+// An Engine is what the process table tells of one engine. Memory covers its whole process tree.
+type Engine struct {
+	PID            int    `json:"pid,omitempty"` // 0 if none, or more than one, could own the port
+	FootprintBytes *int64 `json:"footprint_bytes,omitempty"`
+	ResidentBytes  *int64 `json:"resident_bytes,omitempty"`
+	GPUBytes       *int64 `json:"gpu_bytes,omitempty"` // from NVML
+	// Duplicates counts the instances of this kind beyond the first, on any port. One that
+	// another engine started is not an instance of its own.
+	Duplicates int `json:"duplicates,omitempty"`
+	// Runner is Ollama's: mlx, ollama-engine, llama.cpp or llama-server. It is empty while no
+	// model is loaded, and while models run on different ones.
+	Runner string `json:"runner,omitempty"`
+}
+
+// Engine describes the engine of a kind, such as "ollama", that listens on a port.
+func (t *Table) Engine(kind string, port int) Engine {
+	var named, unnamed []int // by whether their arguments give the port
+	instances := 0
+	for pid, c := range t.commands {
+		if c.kind() != kind || kind == "" {
+			continue
+		}
+		supervisor, supervised := t.supervisor(pid)
+		if !supervised {
+			instances++
+		}
+		switch declared := c.port(); {
+		case supervised && supervisor.kind() == kind && supervisor.port() == declared:
+			// A forked worker repeats its parent's arguments.
+		case declared == 0 && !supervised:
+			unnamed = append(unnamed, pid)
+		case declared != 0 && declared == port:
+			named = append(named, pid)
+		}
+	}
+	engine := Engine{Duplicates: max(instances-1, 0)}
+	if len(named) == 0 {
+		named = unnamed
+	}
+	if len(named) == 1 {
+		engine.PID = named[0]
+		tree := t.tree(engine.PID)
+		t.addMemory(&engine, tree)
+		if kind == ollama {
+			engine.Runner = t.runner(tree[1:])
+		}
+	}
+	return engine
+}
+
+// supervisor returns the nearest ancestor that is an engine. The table is not read at one
+// instant, so a reused id can make a loop; hence the bound.
+func (t *Table) supervisor(pid int) (command, bool) {
+	for range len(t.parent) {
+		if pid = t.parent[pid]; pid == 0 {
+			break
+		}
+		if c := t.commands[pid]; c.kind() != "" {
+			return c, true
+		}
+	}
+	return command{}, false
+}
+
+func (t *Table) tree(root int) []int {
+	pids := []int{root}
+	for i := 0; i < len(pids); i++ {
+		for _, child := range t.children[pids[i]] {
+			if child != root {
+				pids = append(pids, child)
+			}
+		}
+	}
+	return pids
+}
+
+// addMemory gives no sum that lacks a process, since that one may hold the weights.
+func (t *Table) addMemory(engine *Engine, tree []int) {
+	var sum Memory
+	var gpu int64
+	whole := true
+	for _, pid := range tree {
+		memory, err := t.system.Memory(pid)
+		whole = whole && err == nil
+		sum.Footprint += memory.Footprint
+		sum.Resident += memory.Resident
+		gpu += t.gpuBytes[pid]
+	}
+	if whole {
+		engine.FootprintBytes, engine.ResidentBytes = &sum.Footprint, &sum.Resident
+	}
+	if gpu > 0 {
+		engine.GPUBytes = &gpu
+	}
+}
+
+func (t *Table) runner(pids []int) string {
+	var runners []string
+	for _, pid := range pids {
+		if runner := t.commands[pid].runner(); runner != "" && !slices.Contains(runners, runner) {
+			runners = append(runners, runner)
+		}
+	}
+	if len(runners) != 1 {
+		return ""
+	}
+	return runners[0]
+}
+
+// Fill sets the record's resident size and, where the engine itself gave none, its runner and
+// an estimate of VRAM: what NVML counts, or else the footprint.
+func (e Engine) Fill(rec *record.Record) {
+	rec.ResidentBytes = e.ResidentBytes
+	if rec.Runner == "" {
+		rec.Runner = e.Runner
+	}
+	for _, estimate := range []*int64{e.GPUBytes, e.FootprintBytes} {
+		if rec.VRAMBytes == nil && estimate != nil {
+			rec.VRAMBytes, rec.VRAMSource = estimate, record.FromEstimate
+		}
+	}
+}

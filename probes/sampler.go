@@ -1,0 +1,126 @@
+// Package probes reads the machine's power, heat and memory in the background, and gives each
+// request its part of them. It needs neither cgo nor root. docs/sensors.md has the formulas.
+package probes
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"asiai-proxy/probes/energy"
+	"asiai-proxy/probes/sensor"
+)
+
+// Host identifies the machine.
+type Host = sensor.Host
+
+// A Sampler reads the sensors: often while requests run, seldom at rest. It is safe for
+// concurrent use.
+type Sampler struct {
+	config Config
+	start  time.Time
+	linger time.Duration
+	ledger *energy.Ledger
+	host   func() Host
+
+	slots         []*slot
+	energy, state *poller
+	metered       atomic.Bool  // an energy sensor opened
+	watchers      atomic.Int32 // open Watches
+	quit          chan struct{}
+	closing       sync.Once
+
+	mu         sync.RWMutex
+	readAt     time.Time
+	latest     sensor.State
+	conditions conditionLog
+}
+
+// Open starts a Sampler and returns at once; the sensors open in the background. One that is
+// missing or broken costs its own readings only, and Health tells why.
+func Open(config Config) *Sampler {
+	config = config.withDefaults()
+	s := &Sampler{
+		config: config,
+		start:  time.Now(),
+		linger: lingerIntervals * config.Interval,
+		ledger: energy.NewLedger(config.Interval),
+		host:   sync.OnceValue(config.host),
+		energy: newPoller(config.Interval, energyRestCadence*config.Interval),
+		state:  newPoller(stateCadence*config.Interval, stateRestCadence*config.Interval),
+		quit:   make(chan struct{}),
+	}
+	for _, probe := range config.probes() {
+		slot, p := &slot{Probe: probe}, s.state
+		if probe.Energy {
+			p = s.energy
+		}
+		s.slots, p.slots = append(s.slots, slot), append(p.slots, slot)
+	}
+	go s.run(s.energy)
+	go func() {
+		s.host()
+		s.run(s.state)
+	}()
+	return s
+}
+
+// Close stops the readings and releases the sensors. Windows can still be filled afterwards.
+// A driver that hangs is given up on, so that it cannot keep the program from ending.
+func (s *Sampler) Close() {
+	s.closing.Do(func() { close(s.quit) })
+	ctx, cancel := context.WithTimeout(context.Background(), FullPatience)
+	defer cancel()
+	for _, p := range s.pollers() {
+		select {
+		case <-p.stopped:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Host identifies the machine.
+func (s *Sampler) Host() Host { return s.host() }
+
+func (s *Sampler) pollers() [2]*poller { return [2]*poller{s.energy, s.state} }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Sampler) keep(slot *slot, state sensor.State, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slot.state, slot.err = state, err
+}
+
+func (s *Sampler) observe(counters []sensor.Counter) {
+	updates := make([]energy.Update, len(counters))
+	for i, c := range counters {
+		updates[i] = energy.Update{ID: c.ID, Source: c.Source, Rail: c.Rail, Joules: c.Joules, At: c.At.Sub(s.start), Lag: c.Lag}
+	}
+	s.ledger.Observe(time.Since(s.start), updates)
+}
+
+// publish joins what the sensors last said.
+func (s *Sampler) publish(conditionIsFresh bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var state sensor.State
+	for _, slot := range s.slots {
+		state.Add(slot.state)
+	}
+	slices.Sort(state.ThrottleReasons)
+	state.ThrottleReasons = slices.Compact(state.ThrottleReasons)
+	s.latest, s.readAt = state, time.Now()
+	if conditionIsFresh {
+		s.conditions.add(s.readAt.Sub(s.start), state.Condition)
+	}
+}
