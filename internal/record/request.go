@@ -22,11 +22,15 @@ type Request struct {
 	Model     string // as the client spelled it
 	ErrorType string // a short code for Record.Error
 
-	MaxTokens   *int
-	Temperature *float64
-	TopP        *float64
+	MaxTokens     *int
+	Temperature   *float64
+	TopP          *float64
+	ContextLength *int // Ollama's num_ctx
 
 	EngineHost  string
 	EnginePort  int
 	EngineLocal bool // the engine runs on this machine, so machine readings apply
 }
+
+// StreamTruncated is the ErrorType of every reply that stopped short.
+const StreamTruncated = "stream_truncated"

@@ -1,0 +1,93 @@
+// Package dialect knows the engines' APIs: which paths generate, what their requests ask for and
+// what each event of their replies means. It does no I/O and keeps no time.
+package dialect
+
+import (
+	"strings"
+	"sync"
+
+	"asiai-proxy/internal/jsonscan"
+)
+
+// An API is one way of asking an engine for tokens.
+type API struct {
+	Name      string // the record's api
+	Operation string // as OpenTelemetry names it
+	// StreamsByDefault holds for Ollama's own API, whose streams are lines of JSON.
+	StreamsByDefault bool
+	// ServerTimed says that the methodology takes TTFT and tok/s from the engine's own clock here.
+	ServerTimed bool
+	// HasUsageOption says that stream_options.include_usage applies.
+	HasUsageOption bool
+	// Reply reads one event.
+	Reply *jsonscan.Schema[Event]
+}
+
+// The operations.
+const (
+	OpChat       = "chat"
+	OpCompletion = "text_completion"
+	OpEmbeddings = "embeddings"
+)
+
+var routes = sync.OnceValue(func() map[string]*API {
+	reply := func(sets []fields) *jsonscan.Schema[Event] { return jsonscan.Compile(append(sets, failures())...) }
+	openAI, ollama, embeddings := reply(openAIReply()), reply(ollamaReply()), reply(embeddingsReply())
+	byPath := map[string]*API{}
+	add := func(api API, paths ...string) {
+		for _, path := range paths {
+			byPath[path] = &api
+		}
+	}
+	add(API{Name: "openai.chat", Operation: OpChat, HasUsageOption: true, Reply: openAI}, "/v1/chat/completions", "/chat/completions")
+	add(API{Name: "openai.completions", Operation: OpCompletion, HasUsageOption: true, Reply: openAI}, "/v1/completions")
+	add(API{Name: "openai.responses", Operation: OpChat, Reply: reply(responsesReply())}, "/v1/responses", "/responses")
+	add(API{Name: "openai.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/v1/embeddings")
+	add(API{Name: "anthropic.messages", Operation: OpChat, Reply: reply(messagesReply())}, "/v1/messages")
+	add(API{Name: "ollama.generate", Operation: OpCompletion, StreamsByDefault: true, ServerTimed: true, Reply: ollama}, "/api/generate")
+	add(API{Name: "ollama.chat", Operation: OpChat, StreamsByDefault: true, ServerTimed: true, Reply: ollama}, "/api/chat")
+	add(API{Name: "ollama.embed", Operation: OpEmbeddings, Reply: embeddings}, "/api/embed", "/api/embeddings")
+	// Without /v1 this path is llama.cpp's own dialect on one engine and OpenAI's on the others.
+	add(API{Name: "llamacpp.completion", Operation: OpCompletion, Reply: reply(append(openAIReply(), llamaReply()...))},
+		"/completion", "/completions", "/infill")
+	add(API{Name: "llamacpp.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/embedding", "/embeddings")
+	add(API{Name: "lmstudio.v0.chat", Operation: OpChat, Reply: openAI}, "/api/v0/chat/completions")
+	add(API{Name: "lmstudio.v0.completions", Operation: OpCompletion, Reply: openAI}, "/api/v0/completions")
+	add(API{Name: "lmstudio.v0.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/api/v0/embeddings")
+	add(API{Name: "lmstudio.chat", Operation: OpChat, Reply: reply(lmStudioReply())}, "/api/v1/chat")
+	return byPath
+})
+
+// ForPath returns the API that a POST to path calls, or nil when the path generates nothing.
+func ForPath(path string) *API { return routes()[strings.TrimSuffix(path, "/")] }
+
+// A Family is a set of paths that one product defined.
+type Family int
+
+// The families. Every engine speaks some of OpenAI's, and most speak Anthropic's.
+const (
+	OpenAI Family = iota
+	Anthropic
+	Ollama
+	LlamaCpp
+	LMStudio
+)
+
+// FamilyOf returns the family that path belongs to; OpenAI for one that is not known.
+func FamilyOf(path string) Family {
+	first, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	switch first {
+	case "v1":
+		if strings.HasPrefix(rest, "messages") {
+			return Anthropic
+		}
+	case "api":
+		if strings.HasPrefix(rest, "v0/") || strings.HasPrefix(rest, "v1/") {
+			return LMStudio
+		}
+		return Ollama
+	case "completion", "infill", "embedding", "props", "slots", "apply-template", "lora-adapters":
+		return LlamaCpp
+	}
+	return OpenAI
+}

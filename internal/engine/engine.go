@@ -1,0 +1,156 @@
+// Package engine finds the LLM engines, tells them apart and keeps up with what they serve.
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// An Engine is one address at which an engine runs, or may. What is there is in its State.
+type Engine struct {
+	URL *url.URL // with a path prefix or none, and no trailing slash
+
+	givenName string
+	key       string
+	detected  bool // a usual port, which counts only while an engine is seen there
+	local     bool
+	port      int
+	state     atomic.Pointer[State]
+	probing   chan struct{} // a lock that a waiter can give up on
+	registry  *Registry
+}
+
+// A State is what a probe found. It is never changed once published.
+type State struct {
+	Name    string
+	Kind    Kind // empty until the engine has answered once
+	Version string
+	Up      bool
+	Problem string // why it is down, or why its models are not known
+	// Models outlives the engine, so that a request for one of them can say which engine is down.
+	Models []Model
+	// Router is set for llama.cpp's router mode, which loads models by name.
+	Router bool
+	// Slots is how many requests the engine says it runs at once; 0 when it does not say.
+	Slots  int
+	Probed time.Time
+
+	signature string
+}
+
+// A Model is one model that an engine offers. Zero values mean that the engine does not say.
+type Model struct {
+	ID            string    `json:"id"`
+	Aliases       []string  `json:"aliases,omitempty"` // for LM Studio, the ids of its loaded instances
+	Format        string    `json:"format,omitempty"`
+	Quantization  string    `json:"quantization,omitempty"`
+	Embedding     bool      `json:"embedding,omitempty"`
+	Remote        bool      `json:"remote,omitempty"` // the engine passes it on to another machine
+	Loaded        *bool     `json:"loaded,omitempty"`
+	ContextLength int       `json:"context_length,omitempty"` // as loaded
+	MemoryBytes   int64     `json:"memory_bytes,omitempty"`   // as loaded, VRAMBytes included
+	VRAMBytes     int64     `json:"vram_bytes,omitempty"`
+	Expires       time.Time `json:"expires,omitzero"`
+}
+
+// IsLoaded reports whether the engine says that the model is in memory.
+func (m *Model) IsLoaded() bool { return m.Loaded != nil && *m.Loaded }
+
+// State returns the latest findings.
+func (e *Engine) State() *State { return e.state.Load() }
+
+// Name returns the name by which users pin and see the engine.
+func (e *Engine) Name() string { return e.State().Name }
+
+// Key returns the engine's own API key, if one was configured.
+func (e *Engine) Key() string { return e.key }
+
+// Local reports whether the engine runs on this machine.
+func (e *Engine) Local() bool { return e.local }
+
+// Port returns the engine's TCP port.
+func (e *Engine) Port() int { return e.port }
+
+// Address returns the host and port to dial.
+func (e *Engine) Address() string { return net.JoinHostPort(e.URL.Hostname(), strconv.Itoa(e.port)) }
+
+// String names the engine and its place, for messages.
+func (e *Engine) String() string {
+	if name := e.Name(); name != e.URL.Host {
+		return name + " at " + e.URL.String()
+	}
+	return "the engine at " + e.URL.String()
+}
+
+// Summary describes an engine that is up, in a few words.
+func (s *State) Summary() string {
+	models := fmt.Sprintf("%d models", len(s.Models))
+	if len(s.Models) == 1 {
+		models = "model " + s.Models[0].ID
+	}
+	return strings.TrimSpace(string(s.Kind)+" "+s.Version) + ", " + cmp.Or(s.Problem, models)
+}
+
+// ModelName returns a model's name as records have it: Ollama treats "x" and "x:latest" as one.
+func ModelName(name string) string { return strings.TrimSuffix(name, ":latest") }
+
+// Find returns the model that the engine lists under this name, or nil.
+func (s *State) Find(name string) *Model {
+	name = ModelName(name)
+	var otherCase *Model
+	for i := range s.Models {
+		m := &s.Models[i]
+		if m.ID == name {
+			return m
+		}
+		if strings.EqualFold(m.ID, name) {
+			otherCase = m
+		}
+		for _, alias := range m.Aliases {
+			if alias == name {
+				return m
+			}
+		}
+	}
+	return otherCase
+}
+
+// ServedModel returns the name of the model that answered a request for asked with a reply naming
+// replied. Either may be empty, or a name that the engine took without using it.
+func (s *State) ServedModel(asked, replied string) string {
+	if m := cmp.Or(s.Find(replied), s.Find(asked)); m != nil && (replied == "" || s.Kind != LlamaCpp || m.ID == replied) {
+		return m.ID
+	}
+	if replied == "" && s.Kind == LlamaCpp && !s.Router && len(s.Models) == 1 {
+		return s.Models[0].ID
+	}
+	return ModelName(cmp.Or(replied, asked))
+}
+
+// IsLoopback reports whether host, a name or an address, can only mean this machine.
+func IsLoopback(host string) bool {
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || strings.HasSuffix(host, ".localhost") || err == nil && address.IsLoopback()
+}
+
+func isThisMachine(host string) bool {
+	address, err := netip.ParseAddr(host)
+	if IsLoopback(host) || err != nil || address.IsUnspecified() {
+		return IsLoopback(host) || address.IsUnspecified()
+	}
+	own, _ := net.InterfaceAddrs() // with none known, the engine gets no machine readings
+	for _, a := range own {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr() == address {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"asiai-proxy/internal/text"
+)
+
+// errSelf is the finding when an upstream leads back to this process.
+var errSelf = errors.New("the proxy is pointed at itself; give the engine's own address")
+
+// A probe is one look at an engine. It asks only with GET, and never a route that changes state.
+type probe struct {
+	ctx     context.Context //nolint:containedctx // a probe lives for one call
+	engine  *Engine
+	list    *Answer // to /v1/models, which every engine has
+	models  []listedModel
+	answers map[string]*Answer
+	err     error // the first request that got no answer
+}
+
+// listedModel is an entry of /v1/models, with the additions that some engines make.
+type listedModel struct {
+	ID          string   `json:"id"`
+	OwnedBy     string   `json:"owned_by"`
+	Aliases     []string `json:"aliases"`
+	MaxModelLen int      `json:"max_model_len"`
+	Meta        struct {
+		Context int `json:"n_ctx"`
+	} `json:"meta"`
+	Status any `json:"status"`
+}
+
+func (p *probe) get(path string) *Answer {
+	if answer := p.answers[path]; answer != nil {
+		return answer
+	}
+	answer, err := p.engine.Ask(p.ctx, http.MethodGet, path, nil, nil, true)
+	if err != nil {
+		if answer = (&Answer{}); p.err == nil {
+			p.err = err
+		}
+	}
+	p.answers[path] = answer
+	return answer
+}
+
+// look probes an engine. It returns a state with no Kind where a server answers that is no engine.
+func look(ctx context.Context, e *Engine, before *State) (*State, error) {
+	p := &probe{ctx: ctx, engine: e, answers: map[string]*Answer{}}
+	if p.list = p.get("/v1/models"); p.err != nil {
+		return nil, p.err
+	}
+	if p.list.Status == http.StatusLoopDetected {
+		return nil, errSelf
+	}
+	var list struct {
+		Data []listedModel `json:"data"`
+	}
+	p.list.Decode(&list)
+	p.models = list.Data
+
+	// Ports collide, so only the shape of the answers tells. That takes several requests, which
+	// are not repeated while the same server stays up.
+	s := &State{Up: true, Kind: before.Kind, signature: p.signature()}
+	if !before.Up || s.signature != before.signature {
+		s.Kind = p.identify()
+	}
+	if s.Kind == "" && !e.detected {
+		s.Kind = Generic
+	}
+	p.describe(s)
+	if p.err != nil && s.Kind != Generic {
+		return nil, p.err
+	}
+	if p.list.Status == http.StatusUnauthorized || p.list.Status == http.StatusForbidden {
+		s.Problem = "it lists its models only to a key; give one with --upstream-key"
+	}
+	s.Version = text.Name(s.Version)
+	for i := range s.Models {
+		m := &s.Models[i]
+		m.ID, m.Format, m.Quantization = text.Name(ModelName(m.ID)), text.Name(m.Format), text.Name(m.Quantization)
+	}
+	return s, nil
+}
+
+func (p *probe) owner() string {
+	if len(p.models) == 0 {
+		return ""
+	}
+	return p.models[0].OwnedBy
+}
+
+func (p *probe) signature() string {
+	return strings.Join([]string{
+		http.StatusText(p.list.Status), p.owner(), p.list.Header.Get("Server"), p.list.Header.Get("X-Powered-By"),
+	}, "\n")
+}
+
+func (p *probe) identify() Kind {
+	switch owner := Kind(p.owner()); owner {
+	case VLLMMLX, VLLM, OMLX, Exo, LlamaSwap, Reference:
+		return owner
+	case "llamacpp":
+		return LlamaCpp
+	default:
+	}
+	var health struct {
+		Status      string `json:"status"`
+		ModelLoaded *bool  `json:"model_loaded"`
+	}
+	needsKey := p.list.Status == http.StatusUnauthorized
+	switch {
+	case p.list.Header.Get("Server") == "llama.cpp":
+		return LlamaCpp
+	case string(p.get("/").Body) == "Ollama is running":
+		return Ollama
+	case p.lmStudioModels() != nil, needsKey && p.list.Header.Get("X-Powered-By") == "Express" && p.engine.port == 1234:
+		return LMStudio
+	case p.get("/health").Decode(&health) && health.Status == "healthy" && health.ModelLoaded != nil:
+		return VLLMMLX
+	case health.Status == "ok" && p.list.HTTP10 && p.owner() == "":
+		return MLXLM
+	case p.models != nil:
+		return Generic
+	}
+	return ""
+}

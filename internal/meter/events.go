@@ -1,0 +1,150 @@
+package meter
+
+import (
+	"bytes"
+
+	"asiai-proxy/internal/dialect"
+	"asiai-proxy/internal/jsonscan"
+)
+
+// framing is how a body parts its JSON documents. It is told from the body's first byte,
+// because engines label their replies wrongly or not at all.
+type framing uint8
+
+const (
+	unknownFraming framing = iota
+	bareJSON               // one document, or one a line
+	serverSent             // text/event-stream
+)
+
+// lineState is the place in a line of a server-sent event.
+type lineState uint8
+
+const (
+	inFieldName lineState = iota
+	inData
+	inIgnored
+)
+
+const dataField = "data:"
+
+// events cuts a body into dialect events as it arrives. It keeps no line, so none is too long.
+type events struct {
+	schema  *jsonscan.Schema[dialect.Event]
+	scanner jsonscan.Scanner[dialect.Event]
+	event   dialect.Event
+	stale   bool // event has been handed out, or is garbage
+
+	framing framing
+	line    lineState
+	matched int  // bytes of dataField at the start of this line
+	afterCR bool // an LF now belongs to the line end before it
+}
+
+func (s *events) reset(schema *jsonscan.Schema[dialect.Event]) {
+	*s = events{schema: schema, scanner: s.scanner, event: s.event, stale: true}
+}
+
+// next reads p up to the end of an event. It returns the event, valid until the next call,
+// and the rest of p; or nil when p is used up.
+func (s *events) next(p []byte) (*dialect.Event, []byte) {
+	if s.framing == unknownFraming {
+		// The three bytes of a byte order mark may come apart.
+		for len(p) > 0 && (p[0] <= ' ' || p[0] == 0xef || p[0] == 0xbb || p[0] == 0xbf) {
+			p = p[1:]
+		}
+		if len(p) == 0 {
+			return nil, nil
+		}
+		if s.framing = serverSent; p[0] == '{' || p[0] == '[' {
+			s.framing, s.line = bareJSON, inData
+		}
+	}
+	for len(p) > 0 {
+		var complete bool
+		if s.framing == bareJSON {
+			p, complete = s.readBare(p)
+		} else {
+			p, complete = s.readLine(p)
+		}
+		if complete {
+			return &s.event, p
+		}
+	}
+	return nil, nil
+}
+
+func (s *events) scan(p []byte) (used int, complete bool) {
+	if s.stale {
+		s.event.Reset()
+		s.scanner.Reset(s.schema, &s.event)
+	}
+	used = s.scanner.Scan(p)
+	if s.stale = s.scanner.Done() || s.scanner.Broken(); s.scanner.Broken() {
+		s.line = inIgnored
+	}
+	return used, s.scanner.Done()
+}
+
+func (s *events) readBare(p []byte) (rest []byte, complete bool) {
+	if s.line == inIgnored {
+		_, rest, found := bytes.Cut(p, []byte("\n"))
+		if found {
+			s.line = inData
+		}
+		return rest, false
+	}
+	used, complete := s.scan(p)
+	return p[used:], complete
+}
+
+// readLine follows the HTML standard's event stream format, except that an event is handed out
+// as soon as its JSON closes.
+func (s *events) readLine(p []byte) (rest []byte, complete bool) {
+	c, afterCR := p[0], s.afterCR
+	s.afterCR = c == '\r'
+	switch {
+	case c == '\n' && afterCR:
+	case c == '\n' || c == '\r':
+		if s.line == inFieldName && s.matched == 0 {
+			s.stale = true // a blank line ends the event, whole or not
+		}
+		s.line, s.matched = inFieldName, 0
+	case s.line == inIgnored:
+		return p[lineEnd(p):], false
+	case s.line == inData:
+		used, complete := s.scan(p[:lineEnd(p)])
+		if complete {
+			s.line = inIgnored
+		}
+		return p[used:], complete
+	case s.matched == 0 && bytes.HasPrefix(p, []byte(dataField)):
+		s.line = inData
+		return p[len(dataField):], false
+	case c != dataField[s.matched]:
+		s.line = inIgnored
+	default:
+		if s.matched++; s.matched == len(dataField) {
+			s.line = inData
+		}
+	}
+	return p[1:], false
+}
+
+// lineEnd returns the index of the first CR or LF, or len(p). It looks through a window at a time,
+// so that a stream with only one of the two does not cost a search of everything for each line.
+func lineEnd(p []byte) int {
+	const window = 512
+	for start := 0; start < len(p); start += window {
+		part, found := p[start:min(start+window, len(p))], false
+		for _, c := range [...]byte{'\n', '\r'} {
+			if i := bytes.IndexByte(part, c); i >= 0 {
+				part, found = part[:i], true
+			}
+		}
+		if found {
+			return start + len(part)
+		}
+	}
+	return len(p)
+}

@@ -1,0 +1,150 @@
+// Package meter turns the bytes of a reply, and the instants they arrived, into a record's figures.
+// It only watches: it changes nothing, keeps no text and reads no clock.
+package meter
+
+import (
+	"time"
+
+	"asiai-proxy/internal/dialect"
+)
+
+// Quirks are the known ways in which an engine's replies mislead.
+type Quirks struct {
+	// FillerZeros: the engine writes 0 for cached and reasoning tokens without counting them.
+	FillerZeros bool
+	// LoadingAsReasoning: progress messages arrive as reasoning, in chunks with no id or one of their own.
+	LoadingAsReasoning bool
+}
+
+// A Meter measures one reply. Instants are offsets from the moment the request was sent.
+// Once its buffers have grown it allocates nothing for a token.
+type Meter struct {
+	api    *dialect.API
+	quirks Quirks
+	events events
+	gaps   gaps
+	seen
+}
+
+// seen is everything learnt from the reply so far.
+type seen struct {
+	firstByte, finish instant
+	generated
+
+	id, model, fingerprint string
+	finishReason           string
+	failure                dialect.Failure
+	report                 dialect.Report
+	faulted                bool
+}
+
+// generated sums up the events that carried output.
+type generated struct {
+	firstToken, firstAnswer, lastToken instant
+
+	outputs       int
+	firstOutputs  int // those that came with the first
+	total         dialect.Output
+	opensWithTool bool
+}
+
+type instant struct {
+	at      time.Duration
+	reached bool
+}
+
+func (i *instant) first(at time.Duration) {
+	if !i.reached {
+		*i = instant{at, true}
+	}
+}
+
+// Reset readies the meter for a reply in the given API.
+func (m *Meter) Reset(api *dialect.API, quirks Quirks) {
+	m.api, m.quirks, m.seen = api, quirks, seen{}
+	m.events.reset(api.Reply)
+	m.gaps.reset()
+}
+
+// Feed reads the next piece of the body. A fault in the meter ends the measuring, not the caller.
+func (m *Meter) Feed(piece []byte, at time.Duration) {
+	if len(piece) == 0 || m.faulted {
+		return
+	}
+	defer func() {
+		if recover() != nil {
+			m.faulted = true
+		}
+	}()
+	m.firstByte.first(at)
+	for event, rest := m.events.next(piece); event != nil; event, rest = m.events.next(rest) {
+		m.observe(event, at)
+	}
+}
+
+// GiveUp marks the reply as one that cannot be read, such as a compressed one.
+func (m *Meter) GiveUp() { m.faulted = true }
+
+// Progress returns how many events have carried output so far, and when the first came.
+func (m *Meter) Progress() (outputs int, firstToken time.Duration) { return m.outputs, m.firstToken.at }
+
+func (m *Meter) observe(e *dialect.Event, at time.Duration) {
+	if m.quirks.LoadingAsReasoning {
+		m.forgetLoading(e)
+	}
+	hasOutput := e.Chars() > 0
+	if hasOutput {
+		m.observeOutput(e.Output, at)
+	}
+	// Filler events may name anything: oMLX calls its model "keepalive" in them.
+	if m.model == "" && (hasOutput || e.Finished) {
+		m.model, m.fingerprint = string(e.Model), string(e.Fingerprint)
+	}
+	if e.Reported {
+		m.report.Update(&e.Report)
+	}
+	if e.FinishReason != "" {
+		m.finishReason = e.FinishReason
+	}
+	if e.Finished {
+		m.finish = instant{at, true}
+	}
+	if e.Failure.Failed {
+		m.failure = e.Failure
+	}
+}
+
+func (m *Meter) observeOutput(output dialect.Output, at time.Duration) {
+	if m.outputs == 0 {
+		m.opensWithTool = output.ToolCall > 0
+	} else if at > m.lastToken.at {
+		m.gaps.add(at - m.lastToken.at)
+	}
+	if m.firstToken.first(at); at == m.firstToken.at {
+		m.firstOutputs++
+	}
+	if output.Chars() > output.Reasoning {
+		m.firstAnswer.first(at)
+	}
+	m.lastToken = instant{at, true}
+	m.outputs++
+	m.total.Add(output)
+}
+
+// forgetLoading discards reasoning that turns out to be no part of the engine's reply.
+func (m *Meter) forgetLoading(e *dialect.Event) {
+	switch {
+	case m.firstAnswer.reached || !m.api.HasUsageOption || e.Chars() == 0:
+	case len(e.ID) == 0:
+		e.Reasoning = 0
+	case string(e.ID) != m.id:
+		m.id, m.model, m.generated = string(e.ID), "", generated{}
+		m.gaps.reset()
+	}
+}
+
+// Finished reports whether the dialect's ending has arrived.
+func (m *Meter) Finished() bool { return m.finish.reached }
+
+// Identity returns the model and the system fingerprint that the reply named, if it did.
+func (m *Meter) Identity() (model, fingerprint string) { return m.model, m.fingerprint }
