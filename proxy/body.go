@@ -1,0 +1,140 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"asiai-proxy/internal/dialect"
+)
+
+const (
+	// chunkedLength is fasthttp's content length for a chunked body.
+	chunkedLength = -1
+	// A body that asks for no tokens is held only up to this size, since it too may name a model.
+	maxHeldOtherwise = 4 << 20
+)
+
+// A heldBody is a request's body, in memory until it has been sent. Holding it lets the proxy
+// route by model and always send a length, without which mlx-lm refuses a request.
+type heldBody struct {
+	bytes    []byte
+	reserved int64
+	asked    *dialect.Request
+}
+
+// readBody holds the body or arranges for it to stream. It reports false if the request has been dealt with.
+func (x *exchange) readBody() bool {
+	length := x.ctx.Request.Header.ContentLength()
+	if length <= 0 && length != chunkedLength {
+		return true
+	}
+	source := &bodyReader{x: x, stream: x.ctx.RequestBodyStream(), missing: length}
+	if x.api == nil && (length == chunkedLength || length > maxHeldOtherwise) {
+		x.upload = &upload{source: source}
+		return true
+	}
+	for size := length; ; size = 2 * size {
+		if length == chunkedLength {
+			// One byte past the limit tells a body that exceeds it.
+			size = min(max(size, largeBuffer), x.server.Limits.Body+1)
+		}
+		if x.server.refuseIfTooLarge(x.ctx, max(length, len(x.body.bytes))) || !x.reserve(size) {
+			return false
+		}
+		held := grow(x.body.bytes, size)
+		n, err := fill(source, held[len(held):size])
+		x.body.bytes = held[:len(held)+n]
+		switch {
+		case errors.Is(err, io.EOF) || len(x.body.bytes) == length:
+			return !x.server.refuseIfTooLarge(x.ctx, len(x.body.bytes))
+		case err != nil:
+			refuse(x.ctx, http.StatusBadRequest, "The request's body was cut short or wrongly framed.")
+			x.ctx.SetConnectionClose()
+			return false
+		}
+	}
+}
+
+// fill is io.ReadFull, except that it tells a body's end from a cut.
+func fill(source io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = source.Read(buffer[n:])
+		n += more
+	}
+	return n, err
+}
+
+func (s *Server) refuseIfTooLarge(ctx *fasthttp.RequestCtx, size int) bool {
+	if size > s.Limits.Body {
+		message := fmt.Sprintf("A request for tokens may have a body of at most %d MiB.", s.Limits.Body>>20)
+		s.sparse.Warn("body", "Refused a request: "+message)
+		refuse(ctx, http.StatusRequestEntityTooLarge, message)
+	}
+	return size > s.Limits.Body
+}
+
+func (x *exchange) reserve(size int) bool {
+	s := x.server
+	total := s.buffered.Add(int64(size) - x.body.reserved)
+	// Small requests go on flowing while large ones have taken the room.
+	if x.body.reserved = int64(size); total <= s.Limits.AllBodies || size <= largeBuffer {
+		return true
+	}
+	message := fmt.Sprintf("The requests being received exceed %d MiB together; try again shortly.", s.Limits.AllBodies>>20)
+	s.sparse.Warn("bodies", "Refused a request: "+message)
+	refuse(x.ctx, http.StatusServiceUnavailable, message)
+	x.ctx.Response.Header.Set("Retry-After", "1")
+	return false
+}
+
+func (x *exchange) dropBody() {
+	x.server.buffered.Add(-x.body.reserved)
+	returnBuffer(x.body.bytes)
+	x.body.bytes, x.body.reserved = nil, 0
+}
+
+// asked reads the held body on first use: before it is sent if routing needs that, otherwise after.
+func (x *exchange) asked() *dialect.Request {
+	if x.body.asked == nil {
+		x.body.asked = dialect.ReadRequest(x.api, x.body.bytes)
+	}
+	return x.body.asked
+}
+
+func (x *exchange) wantedModel() string {
+	if escaped, ok := strings.CutPrefix(pathOf(x.target), "/v1/models/"); ok && x.ctx.IsGet() {
+		model, _ := url.PathUnescape(escaped) // a bad escape names no model
+		return model
+	}
+	return x.asked().Model
+}
+
+// A bodyReader makes up for two things that fasthttp's stream does: it ends cleanly when an upload
+// is cut short, and it gives the whole upload one deadline.
+type bodyReader struct {
+	x       *exchange
+	stream  io.Reader
+	missing int // of the declared length
+	begun   bool
+}
+
+func (b *bodyReader) Read(p []byte) (int, error) {
+	// The first read is of bytes that fasthttp already has, and for most requests it is the only one.
+	if b.begun {
+		_ = b.x.client.SetReadDeadline(time.Now().Add(b.x.server.Limits.Stall)) // if it is closed, the read says so
+	}
+	b.begun = true
+	n, err := b.stream.Read(p)
+	if b.missing -= n; errors.Is(err, io.EOF) && b.missing > 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}

@@ -1,0 +1,234 @@
+// Package proxy is the HTTP server: it checks access, picks an engine, and relays the exchange
+// while a meter watches.
+//
+// fasthttp accepts connections and parses heads. The relay owns both sockets and does the rest on
+// the connection's own goroutine, because fasthttp's client cannot be cancelled and its response
+// writer holds bytes back, hides a cut stream and has no 1xx, trailers or HTTP/1.0 streams.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+	"github.com/valyala/fasthttp/fasthttpadaptor"
+
+	"asiai-proxy/internal/dialect"
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/logging"
+	"asiai-proxy/internal/record"
+)
+
+const (
+	// OwnPrefix starts the proxy's own routes, so that they shadow none of an engine's.
+	OwnPrefix = "/_asiai/"
+	// PinPrefix, an engine's name and a path send a request to that engine.
+	PinPrefix = OwnPrefix + "to/"
+	// ClientHeader names the calling app in records. TagHeader comes back in record.Request.Tag.
+	// Neither reaches the engine.
+	ClientHeader = "X-Asiai-Client"
+	TagHeader    = "X-Asiai-Tag"
+)
+
+// An Observer is told of each request that asks for tokens. It is called on the relay's path, so it must not block.
+type Observer interface {
+	// Begin is called once the request is with the engine, or has failed to get there; the engine is
+	// nil when none could take it. body is valid only during the call, and rec stays the relay's until End.
+	Begin(rec *record.Record, e *engine.Engine, body []byte) Observation
+}
+
+// An Observation follows one request.
+type Observation interface {
+	// Progress says how many events with output have been relayed, and when the first arrived.
+	Progress(outputs int, firstToken time.Duration)
+	// End hands the finished record over. It is called exactly once.
+	End()
+}
+
+// Config sets a Server up. Engines, Observer and Log are required.
+type Config struct {
+	Engines  *engine.Registry
+	Observer Observer
+	Log      *slog.Logger
+	Own      http.Handler // serves what is under OwnPrefix
+	Kind     record.Kind
+
+	APIKey      string
+	AllowHosts  []string
+	Certificate *tls.Certificate // serve TLS
+	EngineRoots *x509.CertPool   // trusted for https engines; nil for the system's
+
+	Passive bool // never add include_usage
+	Tracing bool // spans are exported, so the engine is told of ours
+	Limits  Limits
+}
+
+// A Server relays requests to engines.
+type Server struct {
+	Config
+	http     *fasthttp.Server
+	own      fasthttp.RequestHandler
+	hosts    hostCheck
+	sparse   *logging.Sparse
+	pool     pool
+	watch    watch
+	buffered atomic.Int64 // bytes of request bodies in memory
+}
+
+// New makes a server.
+func New(config Config) *Server {
+	config.Limits.setDefaults()
+	s := &Server{Config: config, hosts: newHostCheck(config.AllowHosts), sparse: logging.NewSparse(config.Log)}
+	s.watch.pool = &s.pool
+	s.pool.roots = config.EngineRoots
+	if s.own = func(ctx *fasthttp.RequestCtx) { refuse(ctx, http.StatusNotFound, "No such route.") }; s.Own != nil {
+		s.own = fasthttpadaptor.NewFastHTTPHandler(s.Own)
+	}
+	s.http = &fasthttp.Server{
+		Handler:       s.handle,
+		ErrorHandler:  s.handleUnreadable,
+		ExpectHandler: s.handleExpect,
+		Logger:        quiet{s.sparse},
+		Concurrency:   s.Limits.Connections,
+
+		ReadBufferSize: maxHead,
+		ReadTimeout:    s.Limits.Stall,
+		IdleTimeout:    idleClientTimeout,
+
+		StreamRequestBody:            true,
+		DisablePreParseMultipartForm: true,
+		// Also makes fasthttp flush each of its responses by itself, which clientConn.Write relies on.
+		ReduceMemoryUsage:     true,
+		SecureErrorLogMessage: true,
+		NoDefaultServerHeader: true,
+		NoDefaultContentType:  true,
+		CloseOnShutdown:       true,
+	}
+	return s
+}
+
+// Serve accepts connections from a TCP listener until Shutdown.
+func (s *Server) Serve(listener net.Listener) error {
+	clients := clientListener{Listener: listener, stall: s.Limits.Stall}
+	if s.Certificate != nil {
+		clients.tls = &tls.Config{Certificates: []tls.Certificate{*s.Certificate}, MinVersion: tls.VersionTLS12}
+	}
+	return s.http.Serve(clients)
+}
+
+// Shutdown stops accepting, lets requests finish until ctx ends, and then cuts those that are left.
+// When it returns, every request has been handed to the Observer.
+func (s *Server) Shutdown(ctx context.Context) {
+	_ = s.http.ShutdownWithContext(ctx) // fails only when ctx ends, and then the rest is cut
+	s.watch.cutAll()
+	s.pool.closeIdle(0)
+}
+
+func (s *Server) handle(ctx *fasthttp.RequestCtx) {
+	// fasthttp would let a panic end the process, and every other stream with it.
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.sparse.Error("panic", fmt.Sprintf("A request hit a bug and was dropped: %v\n%s", fault, debug.Stack()))
+			_ = ctx.Conn().Close()
+		}
+	}()
+	if !s.admit(ctx) {
+		return
+	}
+	if isOwn(ctx) {
+		s.own(ctx)
+		return
+	}
+	s.relay(ctx)
+}
+
+// target returns the request's path and query exactly as the client sent them.
+func target(ctx *fasthttp.RequestCtx) string {
+	raw := string(ctx.Request.Header.RequestURI())
+	// The absolute form, meant for forward proxies, must not choose a host here.
+	if _, afterScheme, absolute := strings.Cut(raw, "://"); absolute && raw[0] != '/' {
+		if at := strings.IndexAny(afterScheme, "/?"); at >= 0 {
+			return "/" + strings.TrimPrefix(afterScheme[at:], "/")
+		}
+		return "/"
+	}
+	return raw
+}
+
+// splitPin parts a target into the name of the engine it pins, if any, and the engine's own target.
+func splitPin(target string) (name, rest string) {
+	pinned, ok := strings.CutPrefix(target, PinPrefix)
+	if !ok {
+		return "", target
+	}
+	end := strings.IndexAny(pinned+"/", "/?")
+	return pinned[:end], "/" + strings.TrimPrefix(pinned[end:], "/")
+}
+
+func pathOf(target string) string {
+	path, _, _ := strings.Cut(target, "?")
+	return path
+}
+
+func isOwn(ctx *fasthttp.RequestCtx) bool {
+	raw := target(ctx)
+	name, _ := splitPin(raw)
+	return name == "" && (strings.HasPrefix(raw, OwnPrefix) || pathOf(raw)+"/" == OwnPrefix)
+}
+
+// refuse answers with one of the proxy's own errors, in the shape of the API that was called.
+func refuse(ctx *fasthttp.RequestCtx, status int, message string) {
+	_, rest := splitPin(target(ctx))
+	ctx.SetStatusCode(status)
+	ctx.SetContentType("application/json")
+	ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
+	ctx.SetBody(dialect.ErrorBody(pathOf(rest), status, "asiai-proxy: "+message))
+	if length := ctx.Request.Header.ContentLength(); length > 0 || length == chunkedLength {
+		clientOf(ctx).mayBeSending.Store(true)
+	}
+}
+
+// handleUnreadable answers a request whose head fasthttp could not read.
+func (s *Server) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
+	var (
+		tooLong *fasthttp.ErrSmallBuffer
+		network net.Error
+	)
+	switch {
+	case errors.As(err, &tooLong):
+		refuse(ctx, http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request's line and headers exceed %d KiB.", maxHead>>10))
+	case errors.As(err, &network) && network.Timeout():
+		refuse(ctx, http.StatusRequestTimeout, "The request did not arrive in time.")
+	default:
+		refuse(ctx, http.StatusBadRequest, "The request is not valid HTTP/1.1.")
+	}
+	clientOf(ctx).mayBeSending.Store(true)
+}
+
+// handleExpect refuses before the client sends a body that would be refused anyway.
+func (s *Server) handleExpect(ctx *fasthttp.RequestCtx) int {
+	_, rest := splitPin(target(ctx))
+	if !s.admit(ctx) || dialect.ForPath(pathOf(rest)) != nil && s.refuseIfTooLarge(ctx, ctx.Request.Header.ContentLength()) {
+		return ctx.Response.StatusCode()
+	}
+	return http.StatusContinue
+}
+
+// quiet passes on fasthttp's one message that concerns the user; the rest are about clients' manners.
+type quiet struct{ log *logging.Sparse }
+
+func (q quiet) Printf(format string, _ ...any) {
+	if strings.Contains(format, "concurrent connections") {
+		q.log.Warn("connections", "Too many connections are open; new ones get 503.")
+	}
+}
