@@ -29,18 +29,18 @@ type Engine struct {
 
 // A State is what a probe found. It is never changed once published.
 type State struct {
-	Name    string
-	Kind    Kind // empty until the engine has answered once
-	Version string
-	Up      bool
-	Problem string // why it is down, or why its models are not known
+	Name    string `json:"name"`
+	Kind    Kind   `json:"kind,omitempty"` // empty until the engine has answered once
+	Version string `json:"version,omitempty"`
+	Up      bool   `json:"up"`
+	Problem string `json:"problem,omitempty"` // why it is down, or why its models are not known
 	// Models outlives the engine, so that a request for one of them can say which engine is down.
-	Models []Model
+	Models []Model `json:"models,omitempty"`
 	// Router is set for llama.cpp's router mode, which loads models by name.
-	Router bool
+	Router bool `json:"router,omitempty"`
 	// Slots is how many requests the engine says it runs at once; 0 when it does not say.
-	Slots  int
-	Probed time.Time
+	Slots  int       `json:"slots,omitempty"`
+	Probed time.Time `json:"-"`
 
 	signature string
 }
@@ -65,6 +65,15 @@ func (m *Model) IsLoaded() bool { return m.Loaded != nil && *m.Loaded }
 
 // State returns the latest findings.
 func (e *Engine) State() *State { return e.state.Load() }
+
+// A Status is a State with its address, to be shown.
+type Status struct {
+	*State
+	URL string `json:"url"`
+}
+
+// Status returns the latest findings and where they are from.
+func (e *Engine) Status() Status { return Status{e.State(), e.URL.String()} }
 
 // Name returns the name by which users pin and see the engine.
 func (e *Engine) Name() string { return e.State().Name }

@@ -30,7 +30,7 @@ func UsualPorts() []int { return []int{11434, 8080, 1234, 8000, 52415} }
 // CountsOnlyIfAsked reports whether the engine's OpenAI-style streams carry token counts only with
 // stream_options.include_usage, and are known to accept it.
 func (k Kind) CountsOnlyIfAsked() bool {
-	return k == Ollama || k == LMStudio || k == MLXLM || k == VLLM
+	return k == Ollama || k == LMStudio || k == MLXLM || k == VLLM || k == Reference
 }
 
 // Speaks reports whether the engine serves a family of paths.

@@ -124,7 +124,7 @@ func (m *Meter) fillDecodeRates(rec *record.Record) {
 	if tokens < 2 {
 		return
 	}
-	exact := rec.TokensSource == record.FromEngine
+	exact := rec.Exact()
 	rate, hasRate := m.report.Get(dialect.DecodeRate)
 	switch {
 	case m.clientRates(rec, tokens):
@@ -173,7 +173,7 @@ func (m *Meter) tokensPerEvent(tokens int) int {
 func (m *Meter) heldOpening(rec *record.Record, tokens int) bool {
 	const stopToken = 1 // counted, though no event carries it
 	if m.opensWithTool {
-		return tokens > m.outputs+stopToken || rec.TokensSource != record.FromEngine
+		return tokens > m.outputs+stopToken || !rec.Exact()
 	}
 	return record.Or(rec.ReasoningTokens, 0) > 0 && m.total.Reasoning == 0 && tokens > m.outputs+stopToken
 }

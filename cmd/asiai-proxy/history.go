@@ -1,0 +1,83 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/settings"
+	"asiai-proxy/internal/store"
+)
+
+// How many entries a person is shown unless they ask for more. JSON has them all.
+const defaultShown = 50
+
+type historyFlags struct {
+	live   bool
+	since  settings.Span
+	filter store.Filter
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	var f historyFlags
+	command := &cobra.Command{
+		Use:   "history",
+		Short: "List stored benchmarks or live requests",
+		Example: `  asiai-proxy history
+  asiai-proxy history --live --since 1h --model qwen3:8b
+  asiai-proxy history --live --json | jq .decode_tok_per_sec`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if f.filter.Newest < 0 {
+				return usage(fmt.Errorf("--limit is %d; give a count, or 0 for all", f.filter.Newest))
+			}
+			if !a.json && !command.Flags().Changed("limit") {
+				f.filter.Newest = defaultShown
+			}
+			f.filter.Since, f.filter.Model = f.since.Start(), engine.ModelName(f.filter.Model)
+			options, err := a.stackOptions()
+			if err != nil {
+				return err
+			}
+			db := options.NewStore()
+			defer db.Close()
+			return a.listRequests(db, f.filter)
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&f.live, "live", false, "list live requests, one a line")
+	flags.Var(&f.since, "since", "only the last 90m, 24h, 7d, ...")
+	flags.StringVar(&f.filter.Engine, "engine", "", "only this engine, by `name`")
+	flags.StringVar(&f.filter.Model, "model", "", "only this model, by `name`")
+	flags.StringVar(&f.filter.Client, "client", "", "only this client's requests, by `name`")
+	flags.IntVarP(&f.filter.Newest, "limit", "n", 0, fmt.Sprintf("only the newest `N`; 0 for all (default %d, or all with --json)", defaultShown))
+	flags.BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
+	a.jsonFlag(flags)
+	return command
+}
+
+func (a *app) listRequests(db *store.Store, filter store.Filter) error {
+	out, shown := bufio.NewWriter(a.out), 0
+	defer out.Flush()
+	if db.Exists() {
+		encoder := json.NewEncoder(out)
+		for r, err := range db.Requests(filter) {
+			if err == nil && a.json {
+				err = encoder.Encode(r)
+			} else if err == nil {
+				_, err = out.WriteString(a.out.Line(r, time.DateTime))
+			}
+			if shown++; err != nil {
+				return err
+			}
+		}
+	}
+	if shown == 0 {
+		a.log.Info("No stored request matches. They are stored while `asiai-proxy serve` runs, in " + db.Path + ".")
+	}
+	return out.Flush()
+}

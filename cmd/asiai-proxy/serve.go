@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/pipeline"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/stack"
+	"asiai-proxy/internal/store"
+	"asiai-proxy/internal/web"
+	"asiai-proxy/proxy"
+	"asiai-proxy/telemetry"
+)
+
+type serveFlags struct {
+	listen, certFile, keyFile string
+	noAPIKey                  bool
+	keep                      int
+	grace                     time.Duration
+	proxy                     proxy.Config
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Relay and measure requests to the engines",
+		Long: `Relays every request to an engine and prints one line of measurements for each that asks
+for tokens. Engines on their usual ports are found by themselves. Point your apps at this
+address in place of the engine's, and open /_asiai/ on it in a browser.`,
+		Example: `  asiai-proxy serve
+  asiai-proxy serve --demo
+  asiai-proxy serve --upstream localhost:11434 --otlp http://localhost:4317
+  ASIAI_API_KEY=secret asiai-proxy serve --listen 0.0.0.0:11480`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), f) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:11480", "`address` to listen on")
+	flags.StringVar(&f.proxy.APIKey, "api-key", "", "`key` that clients must send; needed to listen beyond loopback")
+	flags.BoolVar(&f.noAPIKey, "no-api-key", false, "listen beyond loopback with no key, open to all who can reach it")
+	flags.StringSliceVar(&f.proxy.AllowHosts, "allow-host", nil, "another host `name` by which clients may call the proxy; repeatable")
+	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS with this PEM certificate `file`")
+	flags.StringVar(&f.keyFile, "tls-key", "", "the certificate's PEM key `file`")
+	flags.BoolVar(&f.proxy.Passive, "passive", false, "never ask an engine for token counts; estimate those it leaves out")
+	flags.IntVar(&f.keep, "keep-requests", store.DefaultKeep, "how many live requests the database keeps")
+	flags.DurationVar(&f.grace, "grace", 10*time.Second, "how long streams may finish after SIGINT or SIGTERM")
+	a.engineFlags(flags)
+	a.otlpFlag(flags)
+	a.jsonFlag(flags)
+	return command
+}
+
+// check finds the user's mistakes before anything starts.
+func (f *serveFlags) check() error {
+	if _, err := strconv.Atoi(f.listen); err == nil {
+		f.listen = "127.0.0.1:" + f.listen
+	}
+	host, port, err := net.SplitHostPort(f.listen)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return fmt.Errorf("--listen %q: give HOST:PORT, such as 127.0.0.1:11480, or just a port", f.listen)
+	}
+	switch {
+	case !engine.IsLoopback(host) && f.proxy.APIKey == "" && !f.noAPIKey:
+		return fmt.Errorf("--listen %s reaches beyond this machine: set --api-key, or --no-api-key to let everyone in", f.listen)
+	case f.keep < 1:
+		return fmt.Errorf("--keep-requests is %d; it must be at least 1", f.keep)
+	case (f.certFile == "") != (f.keyFile == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case f.certFile != "":
+		certificate, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
+		if err != nil {
+			return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		f.proxy.Certificate = &certificate
+	}
+	return nil
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) error {
+	options, err := a.stackOptions()
+	if err == nil {
+		_, err = telemetry.FindEndpoints(a.otlp)
+	}
+	if err = errors.Join(err, f.check()); err != nil {
+		return usage(err)
+	}
+	options.Keep = f.keep
+	s, err := stack.Open(options)
+	if err != nil {
+		return usage(err)
+	}
+	defer a.closeStack(ctx, s, f.grace)
+	listener, err := net.Listen("tcp", f.listen)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%s is in use, perhaps by another asiai-proxy; choose another with --listen", f.listen)
+	} else if err != nil {
+		return err
+	}
+	defer listener.Close()
+	// Any other trouble with the database may pass, and is reported when a record meets it.
+	if err := s.Store.Check(); errors.Is(err, store.ErrNewer) {
+		return err
+	}
+
+	address := ownURL(listener, f.proxy.Certificate != nil)
+	a.log.Info("Listening on " + listener.Addr().String() + ". Point your apps at " + address + "/v1 and open " + address + proxy.OwnPrefix)
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	if err := s.Start(ctx, port, a.recordPrinter(), pipeline.Sink{Name: "database", Write: s.Store.AddRequests, Retry: true}); err != nil {
+		return err
+	}
+	for _, endpoint := range s.Telemetry.Endpoints {
+		a.log.Info("Exporting " + endpoint.String() + ".")
+	}
+	f.proxy.Own = web.Handler(s)
+	select {
+	case err = <-s.Serve(listener, f.proxy):
+	case <-ctx.Done():
+	}
+	return err
+}
+
+func ownURL(listener net.Listener, secure bool) string {
+	scheme := map[bool]string{false: "http://", true: "https://"}[secure]
+	return scheme + strings.NewReplacer("[::]", "localhost", "0.0.0.0", "localhost").Replace(listener.Addr().String())
+}
+
+func (a *app) recordPrinter() pipeline.Sink {
+	if a.json {
+		return pipeline.Sink{Name: "terminal", Write: func(records []*record.Record) error { return report.WriteJSONLines(a.out, records) }}
+	}
+	return pipeline.Sink{Name: "terminal", Write: a.out.WriteLines}
+}
+
+// closeStack gives the requests under way the grace time, which a second signal ends early.
+func (a *app) closeStack(ctx context.Context, s *stack.Stack, grace time.Duration) {
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	if s.Pipeline != nil && s.Pipeline.ActiveCount() > 0 && grace > 0 {
+		go a.log.Info(fmt.Sprintf("Waiting up to %s for %s; signal again to stop now.", grace, report.Count(s.Pipeline.ActiveCount(), "request")))
+	}
+	s.Close(ctx)
+}

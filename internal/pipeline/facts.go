@@ -1,0 +1,67 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/probes"
+	"asiai-proxy/probes/process"
+)
+
+const (
+	// How long a batch waits for engines to say what they have loaded.
+	maxFactsDelay = 250 * time.Millisecond
+	// The processes are scanned no more often than this, unless a model has just been loaded.
+	scanInterval = 5 * time.Second
+)
+
+// engineFacts adds what an engine's own routes and its processes tell of the model that answered.
+type engineFacts struct {
+	sampler   *probes.Sampler
+	scanned   time.Time
+	table     *process.Table
+	processes map[*engine.Engine]process.Engine
+}
+
+func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.Engine) {
+	state := e.State()
+	model := state.Find(rec.Model)
+	loadedSince := rec.Outcome == record.OK && (model != nil && model.Loaded != nil && !*model.Loaded || changesContext(rec, model))
+	wentDown := state.Up && (rec.Outcome == record.Unreachable || rec.Outcome == record.Truncated)
+	isNew := rec.Outcome == record.OK && model == nil && state.Kind != engine.Generic
+	if loadedSince || wentDown || isNew {
+		state = e.Refresh(ctx, max(time.Since(rec.Ended()), batchInterval))
+		model = state.Find(rec.Model)
+	}
+	if model != nil {
+		rec.ModelFormat, rec.ModelQuantization = model.Format, model.Quantization
+	}
+	if !rec.Request.EngineLocal || rec.Outcome == record.Unreachable {
+		return
+	}
+	if model != nil && model.VRAMBytes > 0 {
+		rec.VRAMBytes, rec.VRAMSource = new(model.VRAMBytes), record.FromEngine
+	}
+	if state.Kind != engine.Generic && state.Kind != engine.Reference {
+		ef.process(e, loadedSince && ef.scanned.Before(rec.Ended())).Fill(rec)
+	}
+}
+
+func changesContext(rec *record.Record, model *engine.Model) bool {
+	return model != nil && record.Or(rec.Request.ContextLength, model.ContextLength) != model.ContextLength
+}
+
+func (ef *engineFacts) process(e *engine.Engine, outdated bool) process.Engine {
+	if outdated || time.Since(ef.scanned) > scanInterval {
+		ef.table, _ = ef.sampler.Processes() // without them the record has no memory figures; doctor says why
+		ef.scanned, ef.processes = time.Now(), map[*engine.Engine]process.Engine{}
+	}
+	found, known := ef.processes[e]
+	if !known && ef.table != nil {
+		found = ef.table.Engine(string(e.State().Kind), e.Port())
+		ef.processes[e] = found
+	}
+	return found
+}

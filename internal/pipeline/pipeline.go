@@ -1,0 +1,148 @@
+// Package pipeline takes records from the relay, adds what the engine and the machine can tell,
+// and hands them to the sinks. Nothing in it can hold up a response.
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"asiai-proxy/internal/logging"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/probes"
+)
+
+const (
+	// Records wait this long for company: one wake-up and one transaction then serve many.
+	batchInterval = 100 * time.Millisecond
+	// inbox is the name under which the pipeline's own queue counts its drops.
+	inbox = "pipeline"
+	// How long past its deadline Close waits for a sink that retries, and is making progress.
+	lastWriteTime = 10 * time.Second
+)
+
+// A Pipeline is the relay's Observer.
+type Pipeline struct {
+	sampler *probes.Sampler
+	facts   engineFacts
+	log     *slog.Logger
+	sparse  *logging.Sparse
+	ended   *queue[*Flight]
+	lanes   []*lane
+
+	mu     sync.Mutex
+	active map[*Flight]struct{}
+
+	closing, drained, abandon chan struct{}
+}
+
+// Start runs a pipeline until Close.
+func Start(sampler *probes.Sampler, log *slog.Logger, sinks ...Sink) *Pipeline {
+	p := &Pipeline{
+		sampler: sampler, facts: engineFacts{sampler: sampler}, log: log, sparse: logging.NewSparse(log),
+		ended: newQueue[*Flight](), active: map[*Flight]struct{}{},
+		closing: make(chan struct{}), drained: make(chan struct{}), abandon: make(chan struct{}),
+	}
+	for _, sink := range sinks {
+		l := newLane(sink, log)
+		p.lanes = append(p.lanes, l)
+		go l.run(p.drained, p.abandon)
+	}
+	go p.run()
+	return p
+}
+
+func (p *Pipeline) run() {
+	defer close(p.drained)
+	var waiting []*Flight // for the sensors' readings
+	for closing := false; !closing || len(waiting) > 0; {
+		if len(waiting) == 0 {
+			select {
+			case <-p.ended.filled:
+			case <-p.closing:
+			}
+		}
+		time.Sleep(batchInterval)
+		select {
+		case <-p.closing:
+			closing = true
+		default:
+		}
+		waiting = append(waiting, p.ended.take()...)
+		settled, now := 0, time.Now()
+		for settled < len(waiting) && waiting[settled].window.Settled(now) {
+			settled++
+		}
+		p.dispatch(waiting[:settled])
+		waiting = append([]*Flight(nil), waiting[settled:]...)
+	}
+}
+
+func (p *Pipeline) dispatch(flights []*Flight) {
+	if len(flights) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxFactsDelay)
+	defer cancel()
+	records := make([]*record.Record, len(flights))
+	for i, f := range flights {
+		p.complete(ctx, f)
+		records[i] = f.rec
+	}
+	for _, l := range p.lanes {
+		l.pushed.Add(int64(len(records)))
+		l.queue.push(records...)
+	}
+	for sink, dropped := range p.Dropped() {
+		if dropped > 0 {
+			p.sparse.Warn(sink, fmt.Sprintf("The %s is not keeping up: %d records dropped so far. Traffic is not affected.", sink, dropped))
+		}
+	}
+}
+
+// complete adds everything that the relay could not know. A fault in it costs those figures, not the record.
+func (p *Pipeline) complete(ctx context.Context, f *Flight) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			p.sparse.Error("panic", fmt.Sprintf("A bug left a record incomplete: %v", fault))
+		}
+	}()
+	f.window.Fill(f.rec)
+	if f.engine != nil {
+		p.facts.fill(ctx, f.rec, f.engine)
+	}
+}
+
+// Dropped returns how many records each sink has lost.
+func (p *Pipeline) Dropped() map[string]int64 {
+	dropped := map[string]int64{inbox: p.ended.dropped.Load()}
+	for _, l := range p.lanes {
+		dropped[l.Name] = l.queue.dropped.Load()
+	}
+	return dropped
+}
+
+// Close passes on the records of all requests that have ended. When ctx ends it gives up on the
+// sinks that are stuck or failing, and says what they lost.
+func (p *Pipeline) Close(ctx context.Context) {
+	close(p.closing)
+	<-p.drained
+	defer context.AfterFunc(ctx, func() { close(p.abandon) })()
+	for _, l := range p.lanes {
+		select {
+		case <-l.done:
+		case <-ctx.Done():
+		}
+		if l.Retry {
+			select {
+			case <-l.done:
+			case <-time.After(lastWriteTime):
+			}
+		}
+		if lost := p.ended.dropped.Load() + l.pushed.Load() - l.written.Load(); lost > 0 {
+			p.log.Warn(fmt.Sprintf("%d records never reached the %s.", lost, l.Name))
+		}
+	}
+}

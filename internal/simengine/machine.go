@@ -1,0 +1,78 @@
+package simengine
+
+import (
+	"bytes"
+	"sync"
+	"time"
+
+	"asiai-proxy/probes/sensor"
+)
+
+// What the simulated machine draws.
+const (
+	idleWatts    = 0.5
+	busyGPUWatts = 18
+	busyCPUWatts = 4
+)
+
+// A machine is the simulated hardware: it draws more while the engine has work.
+type machine struct {
+	mu      sync.Mutex
+	started time.Time
+	working int
+	since   time.Time     // when the work under way began
+	busy    time.Duration // before that
+}
+
+// work marks the machine busy until the returned function is called.
+func (m *machine) work() (done func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.working++; m.working == 1 {
+		m.since = time.Now()
+	}
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.working--; m.working == 0 {
+			m.busy += time.Since(m.since)
+		}
+	}
+}
+
+func (m *machine) Read() (sensor.Reading, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now, busy := time.Now(), m.busy
+	if m.working > 0 {
+		busy += now.Sub(m.since)
+	}
+	counter := func(rail string, busyWatts float64) sensor.Counter {
+		joules := idleWatts*(now.Sub(m.started)-busy).Seconds() + busyWatts*busy.Seconds()
+		return sensor.Counter{ID: rail, Source: "simulated", Rail: rail, Joules: joules, At: now}
+	}
+	return sensor.Reading{Counters: []sensor.Counter{counter(sensor.GPU, busyGPUWatts), counter(sensor.CPU, busyCPUWatts)}}, nil
+}
+
+func (m *machine) Dump(w *bytes.Buffer) { w.WriteString("simulated\n") }
+func (m *machine) Close()               {}
+
+func (m *machine) state() (sensor.State, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	load := float64(min(m.working, 1))
+	return sensor.State{
+		Condition:    sensor.Condition{Thermal: sensor.Nominal, Pressure: sensor.PressureNormal},
+		GPUs:         []sensor.GPUState{{ID: "simulated", Busy: &load}},
+		Temperatures: []sensor.Temperature{{ID: "simulated", Celsius: 40 + 20*load}},
+	}, nil
+}
+
+// Probes returns sensors for the machine that the engine pretends to run on. The real machine's
+// watts would say nothing about simulated work.
+func (e *Engine) Probes() []sensor.Probe {
+	return []sensor.Probe{
+		{Name: "simulated power", Energy: true, Open: func() (sensor.Sensor, error) { return &e.machine, nil }},
+		{Name: "simulated state", Open: func() (sensor.Sensor, error) { return sensor.Func(e.machine.state), nil }},
+	}
+}

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"asiai-proxy/internal/record"
+)
+
+// ErrNotFound is returned for an id that the store does not have.
+var ErrNotFound = errors.New("not found")
+
+// AddRequests stores live requests, all or none, and forgets the oldest beyond Keep.
+func (s *Store) AddRequests(records []*record.Record) error {
+	return s.write(func(tx *sql.Tx) error {
+		insert, err := tx.Prepare("INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)")
+		if err != nil {
+			return err
+		}
+		defer insert.Close()
+		added := 0
+		for _, r := range records {
+			key, keyErr := record.Key(r.ID)
+			encoded, err := json.Marshal(r)
+			if err = errors.Join(keyErr, err); err != nil {
+				// Failing the batch would have it tried for ever, and lose the others with it.
+				s.Log.Error("A record cannot be stored: " + err.Error())
+				continue
+			}
+			result, err := insert.Exec(key, r.Engine, r.Model, r.Client, string(r.Outcome), string(encoded))
+			if err != nil {
+				return err
+			}
+			if rows, _ := result.RowsAffected(); rows > 0 { // the driver always knows
+				added++
+			}
+		}
+		return s.forgetOldest(tx, added)
+	})
+}
+
+func (s *Store) forgetOldest(tx *sql.Tx, added int) error {
+	var count int
+	if err := tx.QueryRow("UPDATE request_count SET count = count + ? RETURNING count", added).Scan(&count); err != nil {
+		return err
+	}
+	// A lowered limit is worked off over several batches, to keep each one short.
+	const mostAtOnce = 5000
+	excess := min(count-cmp.Or(s.Keep, DefaultKeep), added+mostAtOnce)
+	if excess <= 0 {
+		return nil
+	}
+	if _, err := tx.Exec("DELETE FROM requests WHERE id IN (SELECT id FROM requests ORDER BY id LIMIT ?)", excess); err != nil {
+		return err
+	}
+	_, err := tx.Exec("UPDATE request_count SET count = count - ?", excess)
+	return err
+}
+
+// RequestCount returns how many live requests are stored.
+func (s *Store) RequestCount() (count int, err error) {
+	db, err := s.open()
+	if err != nil {
+		return 0, err
+	}
+	err = db.QueryRow("SELECT count FROM request_count").Scan(&count)
+	return count, err
+}
+
+// A Filter selects live requests. Its zero value selects them all.
+type Filter struct {
+	Since                 time.Time
+	Engine, Model, Client string
+	Newest                int // at most this many, the newest
+}
+
+// Requests yields the selected requests, oldest first, without holding them all in memory.
+func (s *Store) Requests(f Filter) iter.Seq2[*record.Record, error] {
+	const selected = `FROM requests WHERE id >= ?1
+		AND (?2 = '' OR engine = ?2) AND (?3 = '' OR model = ?3) AND (?4 = '' OR client = ?4)`
+	query := "SELECT record " + selected + " ORDER BY id LIMIT ?5"
+	if f.Newest > 0 {
+		query = "SELECT record FROM requests WHERE id IN (SELECT id " + selected + " ORDER BY id DESC LIMIT ?5) ORDER BY id"
+	}
+	return decoded[record.Record](s, query, record.FirstKey(f.Since), f.Engine, f.Model, f.Client, cmp.Or(f.Newest, math.MaxInt))
+}
+
+// Request returns one live request.
+func (s *Store) Request(id string) (*record.Record, error) {
+	if key, err := record.Key(id); err == nil {
+		for r, err := range decoded[record.Record](s, "SELECT record FROM requests WHERE id = ?", key) {
+			return r, err
+		}
+	}
+	return nil, fmt.Errorf("request %q: %w", id, ErrNotFound)
+}

@@ -1,0 +1,28 @@
+package web
+
+import (
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/stack"
+)
+
+// health is the answer to /_asiai/health. Its status is about the proxy, which is well even with no engine.
+type health struct {
+	Status    string           `json:"status"`
+	Version   string           `json:"version"`
+	Engines   []engine.Status  `json:"engines"`
+	Active    int              `json:"active_requests"`
+	Dropped   map[string]int64 `json:"dropped_records"`
+	LostSpans int64            `json:"lost_spans"`
+}
+
+func healthOf(s *stack.Stack) health {
+	s.Registry.AwaitFirstLook()
+	h := health{
+		Status: "ok", Version: s.Version, Engines: []engine.Status{},
+		Active: s.Pipeline.ActiveCount(), Dropped: s.Pipeline.Dropped(), LostSpans: s.Telemetry.LostSpans(),
+	}
+	for _, e := range s.Registry.Engines() {
+		h.Engines = append(h.Engines, e.Status())
+	}
+	return h
+}

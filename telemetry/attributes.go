@@ -1,0 +1,30 @@
+package telemetry
+
+import "go.opentelemetry.io/otel/attribute"
+
+// attributes collects the attributes whose values are known.
+type attributes []attribute.KeyValue
+
+func (a *attributes) text(key attribute.Key, value string) {
+	if value != "" {
+		*a = append(*a, key.String(value))
+	}
+}
+
+func (a *attributes) count(key attribute.Key, value *int) {
+	if value != nil {
+		*a = append(*a, key.Int(*value))
+	}
+}
+
+func (a *attributes) number(key attribute.Key, value *float64) {
+	if value != nil {
+		*a = append(*a, key.Float64(*value))
+	}
+}
+
+func (a *attributes) seconds(key attribute.Key, ms *float64) {
+	if ms != nil {
+		*a = append(*a, key.Float64(*ms/1e3))
+	}
+}

@@ -1,0 +1,60 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"asiai-proxy/probes"
+	"asiai-proxy/probes/sensor"
+)
+
+// ObserveMachine exports the sensors' latest readings. A sensor that has none has no series.
+func (t *Telemetry) ObserveMachine(snapshot func() probes.Snapshot) error {
+	joules, err := t.meter.Float64ObservableCounter(hardwareEnergy.name,
+		metric.WithUnit(hardwareEnergy.unit), metric.WithDescription(hardwareEnergy.description))
+	errs := []error{err}
+	gauge := func(n name) metric.Float64ObservableGauge {
+		g, err := t.meter.Float64ObservableGauge(n.name, metric.WithUnit(n.unit), metric.WithDescription(n.description))
+		errs = append(errs, err)
+		return g
+	}
+	watts, celsius, busy := gauge(hardwarePower), gauge(hardwareTemperature), gauge(gpuUtilization)
+	level, limit := gauge(thermalLevel), gauge(speedLimit)
+	_, err = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		now := snapshot()
+		for _, rail := range now.Rails {
+			which := metric.WithAttributes(keyHardwareID.String(rail.Name), hardwareType(rail.Name), keyPowerSource.String(rail.Source))
+			o.ObserveFloat64(joules, rail.Joules, which)
+			o.ObserveFloat64(watts, rail.Watts, which)
+		}
+		for _, temperature := range now.Temperatures {
+			o.ObserveFloat64(celsius, temperature.Celsius, metric.WithAttributes(keyHardwareID.String(temperature.ID)))
+		}
+		for _, gpu := range now.GPUs {
+			if gpu.Busy != nil {
+				o.ObserveFloat64(busy, *gpu.Busy, metric.WithAttributes(keyHardwareID.String(gpu.ID), hardwareType(sensor.GPU)))
+			}
+		}
+		if now.ThermalSpeedLimit != nil {
+			levels := []sensor.Thermal{sensor.Nominal, sensor.Fair, sensor.Serious, sensor.Critical}
+			o.ObserveFloat64(level, float64(slices.Index(levels, now.Thermal)))
+			o.ObserveFloat64(limit, float64(*now.ThermalSpeedLimit)/100)
+		}
+		return nil
+	}, joules, watts, celsius, busy, level, limit)
+	return errors.Join(append(errs, err)...)
+}
+
+func hardwareType(rail string) attribute.KeyValue {
+	switch rail {
+	case sensor.DRAM, sensor.DCS:
+		return keyHardwareType.String("memory")
+	case sensor.ANE:
+		return keyHardwareType.String("npu") // the conventions list no neural engine
+	}
+	return keyHardwareType.String(rail)
+}
