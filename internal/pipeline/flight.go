@@ -23,10 +23,15 @@ type Flight struct {
 }
 
 // Begin implements proxy.Observer.
-func (p *Pipeline) Begin(rec *record.Record, e *engine.Engine, _ []byte) proxy.Observation {
+func (p *Pipeline) Begin(rec *record.Record, e *engine.Engine, body []byte) proxy.Observation {
 	f := &Flight{pipeline: p, rec: rec, began: rec.What, engine: e}
 	if rec.Request.EngineLocal && rec.Outcome != record.Unreachable {
 		f.window = p.sampler.Begin(rec.Time)
+	}
+	for _, l := range p.lanes {
+		if l.Tap != nil {
+			l.Tap(rec, body)
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

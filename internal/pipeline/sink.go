@@ -15,6 +15,9 @@ type Sink struct {
 	Name string
 	// Write gets records in the order they were finished. They are shared, so it must not change them.
 	Write func([]*record.Record) error
+	// Tap, if set, is shown each request's body on the relay's path, while the engine works on it.
+	// It must not block, and must copy what it keeps. The record has its What and Request by then.
+	Tap func(rec *record.Record, body []byte)
 	// Retry keeps a batch that failed, to be written again; otherwise it counts as dropped.
 	Retry bool
 }
