@@ -142,3 +142,21 @@ func TestThisMachine(t *testing.T) {
 		t.Errorf("%d bytes used on %+v", used, host)
 	}
 }
+
+func TestChannelWithoutAValueIsAbsentUntilItHasOne(t *testing.T) {
+	t.Parallel()
+	mac := probetest.NewMac(t)
+	mac.SetChannel("DRAM", "invalid", 1)
+	s := probetest.Open(t, mac.Config())
+	wantWatts(t, map[string]float64{"gpu": 20, "cpu": 5}, settle(request(s, time.Second), record.Record{}).WattsByRail)
+
+	mac.SetChannel("DRAM", "invalid", 0)
+	start := time.Now()
+	s.Refresh(t.Context())
+	wantWatts(t, map[string]float64{"gpu": 20, "cpu": 5, "dram": 2}, settle(request(s, time.Second), record.Record{}).WattsByRail)
+	for _, rail := range s.Snapshot().Rails {
+		if rail.Name == sensor.DRAM && rail.Joules > probetest.DRAMWatts*(time.Since(start).Seconds()+1) {
+			t.Errorf("energy since boot was counted: %+v", rail)
+		}
+	}
+}

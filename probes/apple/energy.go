@@ -3,6 +3,7 @@ package apple
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"time"
 
 	"asiai-proxy/probes/energy"
@@ -84,7 +85,7 @@ func (s *energySensor) counter(c channel, now time.Time) sensor.Counter {
 		if seen {
 			return last.Counter
 		}
-		next.At = now.Add(-time.Hour)
+		next.At, next.Joules = time.Unix(0, 0), math.MaxFloat64 // its first value will read as a reset
 		return next.Counter
 	}
 	next.Joules = joules

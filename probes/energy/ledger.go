@@ -2,6 +2,7 @@ package energy
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -28,8 +29,8 @@ type Ledger struct {
 }
 
 type rail struct {
-	name     string
-	counters []*counter
+	name, source string
+	counters     []*counter
 }
 
 // NewLedger returns a ledger for counters that are read every interval while requests run.
@@ -52,13 +53,16 @@ func (l *Ledger) Observe(now time.Duration, updates []Update) {
 func (l *Ledger) counter(u Update) *counter {
 	i := slices.IndexFunc(l.rails, func(r *rail) bool { return r.name == u.Rail })
 	if i < 0 {
-		i, l.rails = len(l.rails), append(l.rails, &rail{name: u.Rail})
+		i, l.rails = len(l.rails), append(l.rails, &rail{name: u.Rail, source: u.Source})
 	}
 	r := l.rails[i]
 	for _, c := range r.counters {
 		if c.id == u.ID && c.source == u.Source {
 			return c
 		}
+	}
+	if !strings.Contains(r.source, u.Source) {
+		r.source += "+" + u.Source
 	}
 	c := &counter{id: u.ID, source: u.Source, lag: u.Lag}
 	r.counters = append(r.counters, c)
@@ -151,7 +155,7 @@ func (l *Ledger) Span(uses []Use, from, to Mark) (_ []Use, complete bool) {
 }
 
 func (r *rail) span(from, to Mark) (Use, bool) {
-	use := Use{Rail: r.name, Source: r.counters[0].source, HasIdle: true}
+	use := Use{Rail: r.name, Source: r.source, HasIdle: true}
 	for _, c := range r.counters {
 		joules, shared, ok := c.span(from, to)
 		if !ok {
@@ -179,7 +183,7 @@ func (l *Ledger) Rails() (working []Rail, stuck []string) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, r := range l.rails {
-		state := Rail{Name: r.name, Source: r.counters[0].source}
+		state := Rail{Name: r.name, Source: r.source}
 		advances, hasIdle, idleWatts := !l.frozen(r), true, 0.0
 		for _, c := range r.counters {
 			watts, ok := c.recentWatts(4 * l.interval)
