@@ -27,9 +27,9 @@ func (l *conditionLog) add(at time.Duration, c sensor.Condition) {
 	}
 	if len(spells) == maxSpells {
 		spells[1].first, spells[1].Condition = spells[0].first, spells[0].Worst(spells[1].Condition)
-		spells = slices.Delete(spells, 0, 1)
+		*l = slices.Delete(spells, 0, 1)
 	}
-	*l = append(spells, spell{at, at, c})
+	*l = append(*l, spell{at, at, c})
 }
 
 // worst returns the worst condition seen between two instants. Where no reading fell between

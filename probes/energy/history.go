@@ -34,14 +34,16 @@ func (h *history[T]) add(items ...T) {
 func (h *history[T]) thin() {
 	newest := h.items[len(h.items)-1]
 	oldest := max(h.search(newest.when()-horizon)-1, 0)
-	kept := append(h.items[:0], h.items[oldest])
+	h.items[0] = h.items[oldest]
+	kept := h.items[:1]
 	for i := oldest + 1; i < len(h.items)-1; i++ {
 		next := h.items[i+1].when()
 		if next-kept[len(kept)-1].when() > (newest.when()-next)/fineness {
 			kept = append(kept, h.items[i])
 		}
 	}
-	h.items = append(kept, newest)
+	kept = append(kept, newest)
+	h.items = kept
 }
 
 // search returns the index of the first item not before at.
