@@ -152,16 +152,19 @@ func (in *instruments) set(s series) metric.MeasurementOption {
 
 // A Flow is what the pipeline can say of itself.
 type Flow interface {
-	ActiveCount() int
+	ActiveByEngine() map[string]int
 	Dropped() map[string]int64 // by sink
 }
 
 // ObserveFlow exports the requests under way and the records lost.
-func (t *Telemetry) ObserveFlow(flow Flow) error {
+func (t *Telemetry) ObserveFlow(flow Flow, engines func() []string) error {
 	_, activeErr := t.meter.Int64ObservableUpDownCounter(activeRequests.name,
 		metric.WithUnit(activeRequests.unit), metric.WithDescription(activeRequests.description),
 		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
-			o.Observe(int64(flow.ActiveCount()))
+			active := flow.ActiveByEngine()
+			for _, name := range engines() {
+				o.Observe(int64(active[name]), metric.WithAttributes(keyEngine.String(name)))
+			}
 			return nil
 		}))
 	_, droppedErr := t.meter.Int64ObservableCounter(droppedRecords.name,

@@ -109,6 +109,12 @@ func (t *Telemetry) startTraces(ctx context.Context, to *Endpoint, self *resourc
 }
 
 func (t *Telemetry) startMetrics(ctx context.Context, to *Endpoint, self *resource.Resource, log *slog.Logger) error {
+	// Otherwise each series claims to start with the process, and rate() misses its first request.
+	if variable := "OTEL_GO_X_PER_SERIES_START_TIMESTAMPS"; env(variable) == "" {
+		if err := os.Setenv(variable, "true"); err != nil {
+			return err
+		}
+	}
 	scraped, err := promexporter.New(promexporter.WithRegisterer(t.scraped), promexporter.WithoutScopeInfo())
 	if err != nil {
 		return err

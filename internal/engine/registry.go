@@ -83,6 +83,14 @@ func (r *Registry) Via() string { return r.via }
 // Engines returns those that the user named and those that have been found, up or not.
 func (r *Registry) Engines() []*Engine { return *r.known.Load() }
 
+// Names returns the names of the Engines.
+func (r *Registry) Names() (names []string) {
+	for _, e := range r.Engines() {
+		names = append(names, e.Name())
+	}
+	return names
+}
+
 // Places returns the addresses that are looked at.
 func (r *Registry) Places() []string {
 	places := make([]string, len(r.all))

@@ -61,10 +61,7 @@ func (r *Registry) Pinned(name string) (*Engine, *NoRoute) {
 	if e := named(); e != nil {
 		return e, nil
 	}
-	var names []string
-	for _, e := range r.Engines() {
-		names = append(names, e.Name())
-	}
+	names := r.Names()
 	if len(names) == 0 {
 		return nil, r.noEngine()
 	}

@@ -97,7 +97,7 @@ func (m *Meter) observe(e *dialect.Event, at time.Duration) {
 		m.observeOutput(e.Output, at)
 	}
 	// Filler events may name anything: oMLX calls its model "keepalive" in them.
-	if m.model == "" && (hasOutput || e.Finished) {
+	if m.model == "" && (hasOutput || e.Finished || e.Reported) {
 		m.model, m.fingerprint = string(e.Model), string(e.Fingerprint)
 	}
 	if e.Reported {

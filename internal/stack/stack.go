@@ -95,7 +95,7 @@ func (s *Stack) Start(ctx context.Context, instance string, sinks ...pipeline.Si
 	s.Pipeline = pipeline.Start(s.Sampler, s.Log, sinks...)
 	ctx, s.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
 	go s.Registry.Watch(ctx)
-	return errors.Join(s.Telemetry.ObserveFlow(s.Pipeline), s.Telemetry.ObserveMachine(s.Sampler.Snapshot))
+	return errors.Join(s.Telemetry.ObserveFlow(s.Pipeline, s.Registry.Names), s.Telemetry.ObserveMachine(s.Sampler.Snapshot))
 }
 
 // Serve relays on listener, in the background, until Close. The channel yields an error if that fails.
