@@ -103,6 +103,10 @@ func (m *Meter) fillTimes(rec *record.Record) {
 			rec.FirstAnswerMs = m.firstAnswer.millis()
 		}
 		if m.gaps.seen > 0 && clockHolds(rec) {
+			rec.Request.LastOutputMs = record.Millis(m.lastToken.at)
+			if !m.total.Paused {
+				rec.Request.Silence = record.Phase{StartMs: record.Millis(m.silenceFrom), EndMs: record.Millis(m.silenceFrom + m.silence)}
+			}
 			p50, p99 := m.gaps.quantiles()
 			rec.ITLP50Ms, rec.ITLP99Ms, rec.ITLMaxMs = new(record.Millis(p50)), new(record.Millis(p99)), new(record.Millis(m.gaps.longest))
 		}

@@ -8,6 +8,9 @@ import (
 	"asiai-proxy/internal/dialect"
 )
 
+// An event with more text than this was held back, as text that may turn out to be a tool call is.
+const maxTokenChars = 64
+
 // Quirks are the known ways in which an engine's replies mislead.
 type Quirks struct {
 	// FillerZeros: the engine writes 0 for cached and reasoning tokens without counting them.
@@ -46,6 +49,8 @@ type generated struct {
 	firstOutputs  int // those that came with the first
 	total         dialect.Output
 	opensWithTool bool
+
+	silenceFrom, silence time.Duration
 }
 
 type instant struct {
@@ -118,7 +123,11 @@ func (m *Meter) observeOutput(output dialect.Output, at time.Duration) {
 	if m.outputs == 0 {
 		m.opensWithTool = output.ToolCall > 0
 	} else if at > m.lastToken.at {
-		m.gaps.add(at - m.lastToken.at)
+		gap := at - m.lastToken.at
+		m.gaps.add(gap)
+		if gap > m.silence && output.ToolCall == 0 && output.Chars() <= maxTokenChars {
+			m.silenceFrom, m.silence = m.lastToken.at, gap
+		}
 	}
 	if m.firstToken.first(at); at == m.firstToken.at {
 		m.firstOutputs++

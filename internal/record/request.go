@@ -27,6 +27,10 @@ type Request struct {
 	TopP          *float64
 	ContextLength *int // Ollama's num_ctx
 
+	// Silence is the longest wait between outputs that did not end in something held back, such as a tool call.
+	Silence      Phase
+	LastOutputMs float64
+
 	EngineHost  string
 	EnginePort  int
 	EngineLocal bool // the engine runs on this machine, so machine readings apply
