@@ -57,6 +57,8 @@ func (x *exchange) observe() {
 	if x.rec == nil || x.observation != nil {
 		return
 	}
+	x.observation = unobserved{}
+	defer x.server.survive("A bug cost a request its record", nil)
 	rec, asked, header := x.rec, x.asked(), &x.ctx.Request.Header
 	rec.ID, rec.Time, rec.TraceID = record.NewID(x.sent), x.sent, hex.EncodeToString(rec.Trace.ID[:])
 	rec.Client, rec.Stream = clientName(header), asked.Stream
@@ -75,6 +77,12 @@ func (x *exchange) observe() {
 	}
 	x.observation = x.server.Observer.Begin(rec, x.engine, x.body.bytes)
 }
+
+// unobserved stands in for an Observation that failed to begin.
+type unobserved struct{}
+
+func (unobserved) Progress(int, time.Duration) {}
+func (unobserved) End()                        {}
 
 // clientName returns the name that the client gives itself, or else its User-Agent's product.
 func clientName(header *fasthttp.RequestHeader) string {
@@ -155,6 +163,7 @@ func (x *exchange) endRecord(now time.Time) {
 	if x.client.socket.waited && rec.Stream {
 		rec.Caveats = append(rec.Caveats, record.SlowClient)
 	}
+	defer x.server.survive("A bug left a record incomplete", nil)
 	x.meter.Fill(rec)
 	model, fingerprint := x.meter.Identity()
 	state := x.engine.State()

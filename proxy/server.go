@@ -135,13 +135,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 }
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
-	// fasthttp would let a panic end the process, and every other stream with it.
-	defer func() {
-		if fault := recover(); fault != nil {
-			s.sparse.Error("panic", fmt.Sprintf("A request hit a bug and was dropped: %v\n%s", fault, debug.Stack()))
-			_ = ctx.Conn().Close()
-		}
-	}()
+	defer s.survive("A request hit a bug and was dropped", clientOf(ctx))
 	if !s.admit(ctx) {
 		return
 	}
@@ -150,6 +144,16 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 		return
 	}
 	s.relay(ctx)
+}
+
+// survive is deferred to stop a panic, which would end the process and every other stream with it.
+func (s *Server) survive(consequence string, drop *clientConn) {
+	if fault := recover(); fault != nil {
+		s.sparse.Error(consequence, fmt.Sprintf("%s: %v\n%s", consequence, fault, debug.Stack()))
+		if drop != nil {
+			drop.reset()
+		}
+	}
 }
 
 // target returns the request's path and query exactly as the client sent them.

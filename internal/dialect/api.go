@@ -77,6 +77,10 @@ const (
 func FamilyOf(path string) Family {
 	first, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	switch first {
+	case "":
+		if path == "/" { // where the ollama command looks first; llama.cpp's page is behind its pin
+			return Ollama
+		}
 	case "v1":
 		if strings.HasPrefix(rest, "messages") {
 			return Anthropic
