@@ -17,9 +17,10 @@ import (
 const defaultShown = 50
 
 type historyFlags struct {
-	live   bool
-	since  settings.Span
-	filter store.Filter
+	live    bool
+	since   settings.Span
+	filter  store.Filter
+	summary summaryFlags
 }
 
 func (a *app) historyCommand() *cobra.Command {
@@ -29,6 +30,7 @@ func (a *app) historyCommand() *cobra.Command {
 		Short: "List stored benchmarks or live requests",
 		Example: `  asiai-proxy history
   asiai-proxy history --live --since 1h --model qwen3:8b
+  asiai-proxy history --summary 24h --price 0.30
   asiai-proxy history --live --json | jq .decode_tok_per_sec`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -45,6 +47,9 @@ func (a *app) historyCommand() *cobra.Command {
 			}
 			db := options.NewStore()
 			defer db.Close()
+			if f.summary.span != 0 {
+				return a.summarize(db, f.filter, f.summary)
+			}
 			return a.listRequests(db, f.filter)
 		},
 	}
@@ -56,6 +61,7 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.StringVar(&f.filter.Client, "client", "", "only this client's requests, by `name`")
 	flags.IntVarP(&f.filter.Newest, "limit", "n", 0, fmt.Sprintf("only the newest `N`; 0 for all (default %d, or all with --json)", defaultShown))
 	flags.BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
+	f.summary.register(flags)
 	a.jsonFlag(flags)
 	return command
 }

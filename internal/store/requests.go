@@ -16,7 +16,7 @@ import (
 // ErrNotFound is returned for an id that the store does not have.
 var ErrNotFound = errors.New("not found")
 
-// AddRequests stores live requests, all or none, and forgets the oldest beyond Keep.
+// AddRequests stores live requests and their rollups, all or none, and forgets the oldest beyond Keep.
 func (s *Store) AddRequests(records []*record.Record) error {
 	return s.write(func(tx *sql.Tx) error {
 		insert, err := tx.Prepare("INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)")
@@ -24,7 +24,7 @@ func (s *Store) AddRequests(records []*record.Record) error {
 			return err
 		}
 		defer insert.Close()
-		added := 0
+		added := make([]keyedRecord, 0, len(records))
 		for _, r := range records {
 			key, keyErr := record.Key(r.ID)
 			encoded, err := json.Marshal(r)
@@ -38,10 +38,13 @@ func (s *Store) AddRequests(records []*record.Record) error {
 				return err
 			}
 			if rows, _ := result.RowsAffected(); rows > 0 { // the driver always knows
-				added++
+				added = append(added, keyedRecord{key, r})
 			}
 		}
-		return s.forgetOldest(tx, added)
+		if err := s.rollUp(tx, added); err != nil {
+			return err
+		}
+		return s.forgetOldest(tx, len(added))
 	})
 }
 
@@ -80,15 +83,17 @@ type Filter struct {
 	Newest                int // at most this many, the newest
 }
 
+// named is the condition for a Filter's Engine, Model and Client, which are a query's first arguments.
+const named = "(?1 = '' OR engine = ?1) AND (?2 = '' OR model = ?2) AND (?3 = '' OR client = ?3)"
+
 // Requests yields the selected requests, oldest first, without holding them all in memory.
 func (s *Store) Requests(f Filter) iter.Seq2[*record.Record, error] {
-	const selected = `FROM requests WHERE id >= ?1
-		AND (?2 = '' OR engine = ?2) AND (?3 = '' OR model = ?3) AND (?4 = '' OR client = ?4)`
+	const selected = "FROM requests WHERE id >= ?4 AND " + named
 	query := "SELECT record " + selected + " ORDER BY id LIMIT ?5"
 	if f.Newest > 0 {
 		query = "SELECT record FROM requests WHERE id IN (SELECT id " + selected + " ORDER BY id DESC LIMIT ?5) ORDER BY id"
 	}
-	return decoded[record.Record](s, query, record.FirstKey(f.Since), f.Engine, f.Model, f.Client, cmp.Or(f.Newest, math.MaxInt))
+	return decoded[record.Record](s, query, f.Engine, f.Model, f.Client, record.FirstKey(f.Since), cmp.Or(f.Newest, math.MaxInt))
 }
 
 // Request returns one live request.
@@ -98,5 +103,7 @@ func (s *Store) Request(id string) (*record.Record, error) {
 			return r, err
 		}
 	}
-	return nil, fmt.Errorf("request %q: %w", id, ErrNotFound)
+	return nil, notFound(id)
 }
+
+func notFound(id string) error { return fmt.Errorf("request %q: %w", id, ErrNotFound) }

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+)
+
+// Totals are stored as a row of varints, since a view decodes thousands of them.
+
+var errBadTotals = errors.New("a stored rollup is damaged")
+
+type encoder []byte
+
+func (e *encoder) int(n int64) { *e = binary.AppendUvarint(*e, uint64(n)) }
+
+// float reverses the bytes, as encoding/gob does, which makes round numbers short.
+func (e *encoder) float(f float64) { e.int(int64(bits.ReverseBytes64(math.Float64bits(f)))) }
+
+func (e *encoder) sum(s sum) {
+	e.float(s.value)
+	e.float(s.weight)
+}
+
+// histogram writes each filled bin as its count and its distance from the last, then a zero.
+func (e *encoder) histogram(h *histogram) {
+	e.float(h.least)
+	e.float(h.most)
+	last := lowestBin
+	for i, count := range h.counts {
+		if count > 0 {
+			e.int(int64(count))
+			e.int(int64(h.first + i - last))
+			last = h.first + i
+		}
+	}
+	e.int(0)
+}
+
+func (e *encoder) tallies(ts tallies) {
+	e.int(int64(len(ts)))
+	for _, t := range ts {
+		e.int(int64(len(t.name)))
+		*e = append(*e, t.name...)
+		e.sum(t.sum)
+		e.int(t.count)
+		e.float(t.peak)
+		e.int(t.worst)
+		e.int(t.latest)
+	}
+}
+
+func (t *totals) encode() []byte {
+	e := make(encoder, 0, 512)
+	for _, count := range t.counts {
+		e.int(count)
+	}
+	for _, s := range t.sums {
+		e.sum(s)
+	}
+	e.int(t.latest)
+	e.histogram(&t.ttft)
+	e.histogram(&t.speed)
+	e.tallies(t.rails)
+	e.tallies(t.causes)
+	return e
+}
+
+// A decoder gives zeros from its first fault on.
+type decoder struct {
+	rest []byte
+	bad  bool
+}
+
+func (d *decoder) int() int64 {
+	n, size := binary.Uvarint(d.rest)
+	if size <= 0 {
+		return int64(d.fail())
+	}
+	d.rest = d.rest[size:]
+	return int64(n)
+}
+
+func (d *decoder) fail() int {
+	d.rest, d.bad = nil, true
+	return 0
+}
+
+func (d *decoder) atMost(limit int) int {
+	if n := d.int(); n >= 0 && n <= int64(limit) {
+		return int(n)
+	}
+	return d.fail()
+}
+
+func (d *decoder) float() float64 { return math.Float64frombits(bits.ReverseBytes64(uint64(d.int()))) }
+
+func (d *decoder) sum() sum { return sum{d.float(), d.float()} }
+
+func (d *decoder) histogram(h *histogram) {
+	least, most := d.float(), d.float()
+	bin := lowestBin
+	for count := d.int(); count != 0; count = d.int() {
+		bin += d.atMost(highestBin - bin)
+		h.cover(bin, bin, least, most)
+		h.counts[bin-h.first] = uint32(count)
+	}
+}
+
+func (d *decoder) tallies(ts *tallies) {
+	for left := d.int(); left != 0 && !d.bad; left-- {
+		length := d.atMost(len(d.rest) - 1)
+		if length > len(d.rest) {
+			length = d.fail()
+		}
+		name := string(d.rest[:length])
+		d.rest = d.rest[length:]
+		*ts = append(*ts, tally{name, d.sum(), d.int(), d.float(), d.int(), d.int()})
+	}
+}
+
+// decode replaces the totals with stored ones.
+func (t *totals) decode(stored []byte) error {
+	t.reset()
+	d := decoder{rest: stored}
+	for i := range t.counts {
+		t.counts[i] = d.int()
+	}
+	for i := range t.sums {
+		t.sums[i] = d.sum()
+	}
+	t.latest = d.int()
+	d.histogram(&t.ttft)
+	d.histogram(&t.speed)
+	d.tallies(&t.rails)
+	d.tallies(&t.causes)
+	if d.bad || len(d.rest) > 0 {
+		t.reset()
+		return errBadTotals
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/store"
+)
+
+// Unnamed stands for a client or a model that gave no name.
+const Unnamed = "(unnamed)"
+
+// Energy gives joules, or watt-hours once there is one.
+func Energy(joules float64) string {
+	switch wattHours := joules / 3600; {
+	case wattHours < 1:
+		return report.Number(joules) + " J"
+	case wattHours < 999.5:
+		return report.Number(wattHours) + " Wh"
+	}
+	return report.Number(joules/joulesPerKWh) + " kWh"
+}
+
+// Share gives a part of one in percent. Only the whole is 100%.
+func Share(part float64) string {
+	percent := math.Round(100 * part)
+	if part < 1 {
+		percent = min(percent, 99)
+	}
+	return fmt.Sprintf("%.0f%%", percent)
+}
+
+// Lost gives a time that may be anything from milliseconds to days.
+func Lost(seconds float64) string {
+	switch {
+	case seconds < 120:
+		return report.Millis(seconds * 1e3)
+	case seconds < 7200:
+		return report.Number(seconds/60) + " min"
+	}
+	return report.Number(seconds/3600) + " h"
+}
+
+// cost keeps two significant digits, since a day's energy is often worth less than a cent.
+func cost(amount float64) string {
+	decimals := 2
+	if amount > 0 {
+		decimals = max(decimals, 1-int(math.Floor(math.Log10(amount))))
+	}
+	return strconv.FormatFloat(amount, 'f', decimals, 64)
+}
+
+// Notes says what the figures of a usage leave out.
+func Notes(total store.Figures, simulatedLeftOut int64) (notes []string) {
+	if total.Estimated > 0 {
+		notes = append(notes, "Tokens and speeds leave out "+report.Count(total.Estimated, "request")+" for which the engine gave no count.")
+	}
+	if total.Metered > 0 && total.Metered < total.Requests {
+		notes = append(notes, fmt.Sprintf("Energy was measured for %s of %s requests.", humanize.Comma(total.Metered), humanize.Comma(total.Requests)))
+	}
+	if simulatedLeftOut > 0 {
+		notes = append(notes, "All figures leave out "+report.Count(simulatedLeftOut, "simulated request")+".")
+	}
+	return notes
+}
+
+// Text words the summary for a person.
+func (s Summary) Text(t report.Terminal) string {
+	noun := map[bool]string{false: "request", true: "simulated request"}[s.Simulated]
+	text := t.Wrap("", t.Paint(report.Bold, report.Count(s.Total.Requests, noun))+" since "+s.Since.Local().Format("2006-01-02 15:04"))
+	if s.Total.Requests == 0 {
+		return text
+	}
+	clients := s.ByClient
+	if len(clients) > 1 {
+		total := s.Total
+		total.Client = t.Paint(report.Bold, "Total")
+		clients = append(slices.Clone(clients), total)
+	}
+	text += "\n" + table(t, "Client", clients) + "\n" + table(t, "Model", s.ByModel) + "\n" + s.causes(t)
+	notes := Notes(s.Total.Figures, s.LeftOut)
+	if s.Total.Metered == 0 {
+		notes = append(notes, "No energy was measured; `asiai-proxy doctor` says why.")
+	} else if s.PricePerKWh == nil {
+		notes = append(notes, "Give --price, the price of a kWh, to see what the energy cost.")
+	}
+	for i, note := range notes {
+		if i == 0 {
+			text += "\n"
+		}
+		text += t.Wrap("", note)
+	}
+	return text
+}
+
+func table(t report.Terminal, of string, rows []Row) string {
+	columns := []report.Column{{Title: of}, {Title: "Engine"}}
+	for _, title := range []string{"Requests", "Failed", "Tokens in", "Cached", "Tokens out", "Median TTFT", "Median tok/s", "Energy", "Cost"} {
+		columns = append(columns, report.Column{Title: title, Numeric: true})
+	}
+	cells := make([][]string, len(rows))
+	for i, r := range rows {
+		cells[i] = []string{
+			cmp.Or(r.Client, r.Model, Unnamed), cmp.Or(r.Engine, report.Absent), humanize.Comma(r.Requests), humanize.Comma(r.Failed),
+			report.Optional(r.PromptTokens, humanize.Comma), report.Optional(r.CacheShare, Share), report.Optional(r.CompletionTokens, humanize.Comma),
+			report.Optional(r.MedianTTFTMs, report.Millis), report.Optional(r.MedianTokPerSec, report.Number),
+			report.Optional(r.EnergyJoules, Energy), report.Optional(r.Cost, cost),
+		}
+	}
+	return t.Table(columns, cells)
+}
+
+func (s Summary) causes(t report.Terminal) string {
+	if len(s.Causes) == 0 {
+		return t.Wrap("", "No request had a finding.")
+	}
+	cells := make([][]string, len(s.Causes))
+	for i, c := range s.Causes {
+		cells[i] = []string{t.Paint(report.Yellow, c.Code), report.Optional(c.LostSeconds, Lost), humanize.Comma(c.Requests), c.WorstID}
+	}
+	return t.Table([]report.Column{{Title: "Cause"}, {Title: "Time lost", Numeric: true}, {Title: "Requests", Numeric: true}, {Title: "Worst request"}}, cells)
+}
