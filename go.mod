@@ -3,6 +3,7 @@ module asiai-proxy
 go 1.26.0
 
 require (
+	github.com/aclements/go-moremath v0.0.0-20210112150236-f10218a38794
 	github.com/adrg/xdg v0.5.3
 	github.com/charmbracelet/x/ansi v0.12.2
 	github.com/ebitengine/purego v0.11.3

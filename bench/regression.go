@@ -1,0 +1,217 @@
+package bench
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/stats"
+)
+
+const (
+	// leastLoss is the percentage that a regression must exceed, beside the noise.
+	leastLoss = 5.0
+	// leastDelayMs keeps a few milliseconds of scheduling from counting as a loss of TTFT.
+	leastDelayMs = 25
+)
+
+// A Regression is a result that is clearly worse than an earlier one of its series.
+type Regression struct {
+	Subject
+	Metric        string   `json:"metric"`
+	Prompt        string   `json:"prompt,omitempty"` // set if only this one is slower
+	BaselineID    int64    `json:"baseline_id"`
+	Baseline      float64  `json:"baseline"`
+	Current       float64  `json:"current"`
+	ChangePercent float64  `json:"change_percent"`
+	Changes       []string `json:"changes,omitempty"` // in the setup, since the baseline
+	Message       string   `json:"message"`
+}
+
+// A baseline is what later benchmarks need of a result.
+type baseline struct {
+	ID      int64                   `json:"id"`
+	Time    time.Time               `json:"time"`
+	Setup   Setup                   `json:"setup"`
+	Samples map[string]stats.Groups `json:"samples"` // by metric
+}
+
+// series names the results that compare with this one. The machine is known by its hardware,
+// because a Mac's host name changes with the network. Prompts are matched within a series.
+func (r *Report) series(result *Result) string {
+	machine := result.EngineHost
+	if machine == "" {
+		machine = fmt.Sprint(r.Host.Chip, r.Host.Arch, math.Round(float64(r.Host.MemoryBytes)/(1<<30)))
+	}
+	return digest(machine, result.Engine, result.Model, result.ModelQuantization, r.Workload, r.Paced,
+		result.ContextSize, result.Concurrency, result.Rate, result.TokensSource, r.MetricsVersion)
+}
+
+func digest(parts ...any) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%v\x00", part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
+
+func (r *Run) throttled() bool { return record.Or(r.ThermalSpeedLimit, 100) < 100 }
+
+// baselineOf leaves out the runs that say more about the machine's state than about the engine.
+func (r *Report) baselineOf(result *Result) *baseline {
+	spoilt := map[int]bool{}
+	for _, run := range result.Runs {
+		// Under load the requests of a run make one value, so one that is throttled spoils the rest.
+		spoilt[run.Run] = spoilt[run.Run] || run.throttled() && r.Workload == Concurrency
+	}
+	fair := keep(result.Runs, func(run *Run) bool { return !run.throttled() && !spoilt[run.Run] })
+	if result.Forced || len(fair) == 0 {
+		return nil
+	}
+	b := &baseline{ID: r.ID, Time: r.Time, Setup: result.Setup, Samples: map[string]stats.Groups{}}
+	for _, m := range r.Workload.metrics() {
+		b.Samples[m.name] = m.sample(fair)
+	}
+	return b
+}
+
+// A loss is a difference from one earlier result, over all prompts or on one.
+type loss struct {
+	stats.Difference // how much better the earlier one was
+	from             *baseline
+	prompts          []string
+}
+
+// regressions checks a result against every earlier one, so that no decline can hide by being
+// slow, and reports the greatest clear loss for each metric. checked is false if no earlier
+// result shares a prompt with it, or the noise is not known.
+func (w Workload) regressions(subject Subject, now *baseline, history []*baseline) (found []Regression, checked bool) {
+	for _, m := range w.metrics() {
+		overall, single := w.losses(m, now, history)
+		checked = checked || slices.ContainsFunc(overall, func(l loss) bool { return l.Freedom > 0 })
+		if worst := m.worstClear(now, overall); worst != nil {
+			found = append(found, m.describe(subject, now, worst, ""))
+		} else if worst := m.worstClear(now, single); worst != nil {
+			prompt, _, _ := strings.Cut(worst.prompts[0], digestMark)
+			found = append(found, m.describe(subject, now, worst, prompt))
+		}
+	}
+	return found, checked
+}
+
+func (w Workload) losses(m metric, now *baseline, history []*baseline) (overall, single []loss) {
+	current := now.Samples[m.name]
+	var course []float64
+	for _, earlier := range history {
+		before := earlier.Samples[m.name]
+		shared := sharedPrompts(before, current)
+		if len(shared) == 0 {
+			continue
+		}
+		lead := w.lead(m, before, current)
+		overall, course = append(overall, loss{lead, earlier, shared}), append(course, lead.Log)
+		if w == Replay || len(shared) == 1 {
+			continue
+		}
+		for _, prompt := range shared {
+			one := stats.CompareOn(before, current, prompt)
+			if m.isTime {
+				one.Log = -one.Log
+			}
+			single = append(single, loss{one, earlier, []string{prompt}})
+		}
+	}
+	// A machine also varies from day to day, which the repeats within one benchmark cannot show.
+	if between := math.Sqrt2 * stats.Scatter(course); between > 0 {
+		for _, losses := range [][]loss{overall, single} {
+			for i := range losses {
+				if l := &losses[i]; l.Freedom == 0 {
+					l.Error, l.Freedom = between, float64(len(course)-2)/2 // a median uses about half the evidence
+				} else {
+					l.Error = max(l.Error, between)
+				}
+			}
+		}
+	}
+	return overall, single
+}
+
+func sharedPrompts(a, b stats.Groups) []string {
+	return keep(slices.Sorted(maps.Keys(a)), func(prompt string) bool { return len(b[prompt]) > 0 })
+}
+
+// typical returns the median of a sample on the given prompts.
+func typical(sample stats.Groups, prompts []string) float64 {
+	var values []float64
+	for _, prompt := range prompts {
+		values = append(values, sample[prompt]...)
+	}
+	return stats.Median(values)
+}
+
+// change returns by how many percent the metric's value is now above the earlier one.
+func (m metric) change(earlierLead stats.Difference) float64 {
+	if !m.isTime {
+		earlierLead.Log = -earlierLead.Log
+	}
+	return earlierLead.Percent()
+}
+
+// worstClear shares the allowed chance among the losses, or a long history would find one by luck.
+func (m metric) worstClear(now *baseline, losses []loss) (worst *loss) {
+	for i, l := range losses {
+		if l.Log <= 0 || math.Abs(m.change(l.Difference)) <= leastLoss || worst != nil && l.Log < worst.Log {
+			continue
+		}
+		delay := typical(now.Samples[m.name], l.prompts) - typical(l.from.Samples[m.name], l.prompts)
+		if l.Chance() < chance/float64(len(losses)) && (!m.isTime || delay > leastDelayMs) {
+			worst = &losses[i]
+		}
+	}
+	return worst
+}
+
+func (m metric) describe(subject Subject, now *baseline, l *loss, prompt string) Regression {
+	r := Regression{
+		Subject: subject, Metric: m.name, Prompt: prompt, BaselineID: l.from.ID, ChangePercent: m.change(l.Difference),
+		Baseline: typical(l.from.Samples[m.name], l.prompts), Current: typical(now.Samples[m.name], l.prompts),
+		Changes: l.from.Setup.changesTo(now.Setup),
+	}
+	what, cause := m.title, "Engine version, OS and power mode are the same; look for other load, or changed engine settings."
+	if prompt != "" {
+		what += " on " + prompt
+	}
+	if len(r.Changes) > 0 {
+		cause = "Changed since: " + strings.Join(r.Changes, "; ") + "."
+	}
+	r.Message = fmt.Sprintf("%s: %s is %+.1f%% against benchmark %d of %s (%s, now %s). %s", subject, what,
+		r.ChangePercent, r.BaselineID, l.from.Time.Local().Format(time.DateOnly), m.format(r.Baseline), m.format(r.Current), cause)
+	return r
+}
+
+// changesTo lists what is known on both sides and differs.
+func (s Setup) changesTo(now Setup) (changes []string) {
+	supply := func(s Setup) string {
+		if s.OnBattery == nil {
+			return ""
+		}
+		return map[bool]string{false: "mains", true: "battery"}[*s.OnBattery]
+	}
+	for _, field := range [][3]string{
+		{"engine", s.EngineKind, now.EngineKind}, {"engine version", s.EngineVersion, now.EngineVersion}, {"runner", s.Runner, now.Runner},
+		{"format", s.ModelFormat, now.ModelFormat}, {"quantization", s.ModelQuantization, now.ModelQuantization},
+		{"chip", s.HWChip, now.HWChip}, {"OS", s.OSVersion, now.OSVersion},
+		{"power mode", s.PowerMode, now.PowerMode}, {"power supply", supply(s), supply(now)},
+	} {
+		if name, before, after := field[0], field[1], field[2]; before != after && before != "" && after != "" {
+			changes = append(changes, name+" from "+before+" to "+after)
+		}
+	}
+	return changes
+}

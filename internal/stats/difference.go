@@ -1,0 +1,118 @@
+package stats
+
+import (
+	"math"
+
+	moremath "github.com/aclements/go-moremath/stats"
+)
+
+// A Difference says how far one set of positive measurements lies above another, and how surely.
+// It works on logarithms, because the noise of a speed grows with the speed.
+type Difference struct {
+	Log     float64 // the mean over the shared groups of ln(a/b)
+	Error   float64 // the standard error of Log
+	Freedom float64 // 0 when the noise is not known
+	Groups  int     // how many the two share
+}
+
+// Compare is Welch's t-test with groups as blocks: the noise is that between repeats, and what
+// the groups differ by among themselves cancels out. A side without repeats is taken to be as
+// noisy as the other.
+func Compare(a, b Groups) Difference { return CompareOn(a, b, a.names()...) }
+
+// CompareOn is Compare for the named groups alone. The noise still comes from all of them.
+func CompareOn(a, b Groups, names ...string) (d Difference) {
+	a, b = a.logs(), b.logs()
+	var weightA, weightB float64
+	for _, name := range names {
+		if len(a[name]) > 0 && len(b[name]) > 0 {
+			d.Groups++
+			d.Log += Mean(a[name]) - Mean(b[name])
+			weightA, weightB = weightA+1/float64(len(a[name])), weightB+1/float64(len(b[name]))
+		}
+	}
+	if d.Groups == 0 {
+		return d
+	}
+	deviationA, freedomA := a.Pooled()
+	deviationB, freedomB := b.Pooled()
+	if freedomA == 0 {
+		deviationA = deviationB
+	} else if freedomB == 0 {
+		deviationB = deviationA
+	}
+	varianceA, varianceB := deviationA*deviationA*weightA, deviationB*deviationB*weightB
+	d.Log, d.Error = d.Log/float64(d.Groups), math.Sqrt(varianceA+varianceB)/float64(d.Groups)
+	if d.Freedom = float64(freedomA + freedomB); freedomA > 0 && freedomB > 0 && d.Error > 0 {
+		d.Freedom = math.Pow(varianceA+varianceB, 2) / (varianceA*varianceA/float64(freedomA) + varianceB*varianceB/float64(freedomB))
+	}
+	return d
+}
+
+// ComparePairs is the paired t-test, for many groups that were each measured once a side.
+func ComparePairs(a, b Groups) Difference {
+	a, b = a.logs(), b.logs()
+	var gaps []float64
+	for _, name := range a.names() {
+		if len(b[name]) > 0 {
+			gaps = append(gaps, Mean(a[name])-Mean(b[name]))
+		}
+	}
+	if len(gaps) == 0 {
+		return Difference{}
+	}
+	n := float64(len(gaps))
+	return Difference{Log: Mean(gaps), Error: math.Sqrt(moremath.Variance(gaps) / n), Freedom: n - 1, Groups: len(gaps)}
+}
+
+func (g Groups) logs() Groups {
+	logs := make(Groups, len(g))
+	for name, values := range g {
+		for _, value := range values {
+			logs.Add(name, math.Log(value))
+		}
+	}
+	return logs
+}
+
+// Percent returns by how much a exceeds b; it is negative when a is below b.
+func (d Difference) Percent() float64 { return 100 * math.Expm1(d.Log) }
+
+// Chance returns how often noise alone gives a difference this large, in either direction.
+// With no knowledge of the noise that is always.
+func (d Difference) Chance() float64 {
+	switch {
+	case d.Freedom == 0 || d.Log == 0:
+		return 1
+	case d.Error == 0:
+		return 0
+	}
+	return 2 * moremath.TDist{V: d.Freedom}.CDF(-math.Abs(d.Log)/d.Error)
+}
+
+// NoisePercent returns the difference that noise alone exceeds with the given chance, if it is known.
+func (d Difference) NoisePercent(chance float64) *float64 {
+	if d.Freedom == 0 {
+		return nil
+	}
+	return new(100 * math.Expm1(min(d.Error*moremath.InvCDF(moremath.TDist{V: d.Freedom})(1-chance/2), 100)))
+}
+
+// RunsToSettle returns how many repeats, in place of the present ones, would put a difference of
+// percent beyond this noise at the given chance. It returns 0 if most would not do.
+func (d Difference) RunsToSettle(present int, percent, chance float64, most int) int {
+	if d.Freedom == 0 || present < 2 {
+		return 0
+	}
+	for runs := present; runs <= most; runs++ {
+		then := Difference{
+			Log:     math.Log1p(percent / 100),
+			Error:   d.Error * math.Sqrt(float64(present)/float64(runs)),
+			Freedom: d.Freedom * float64(runs-1) / float64(present-1),
+		}
+		if then.Chance() < chance {
+			return runs
+		}
+	}
+	return 0
+}
