@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,11 +23,15 @@ import (
 
 const program = "asiai-proxy"
 
+// settingsOf is the annotation of a command that reads another's table in the config file.
+const settingsOf = "settings"
+
 // An app holds what the commands share: the outputs, and the flags that several of them have.
 type app struct {
 	out, err report.Terminal // data; progress and messages
 	log      *slog.Logger
-	began    bool // the command line was understood
+	given    []*pflag.Flag // on the command line or by a variable
+	began    bool          // the command line was understood
 
 	json, demo              bool
 	config, dataDir, otlp   string
@@ -41,6 +46,7 @@ func newApp(stdout, stderr io.Writer) *app {
 func (a *app) rootCommand() *cobra.Command {
 	root := a.serveCommand()
 	root.Use, root.Version, root.Args = program, version(), nil
+	root.Annotations = map[string]string{settingsOf: "serve"}
 	root.Short = "Measure local LLM engines on real traffic"
 	root.Long = `asiai-proxy sits in front of local LLM engines. It measures time to first token and
 tokens a second on real traffic, adds power and thermal readings, and exports it all.
@@ -59,8 +65,10 @@ Every flag can also be set by a variable (--api-key is ASIAI_API_KEY) or in the 
 		a.historyCommand(),
 		a.monitorCommand(),
 		a.doctorCommand(),
+		a.serviceCommand(),
 		a.versionCommand(),
 	)
+	addBuildCommands(root)
 	return root
 }
 
@@ -70,13 +78,12 @@ func (a *app) applySettings(command *cobra.Command, _ []string) error {
 	if err := settings.ApplyEnvironment(command.Flags()); err != nil {
 		return err
 	}
-	name, path := command.Name(), a.config
-	if !command.HasParent() {
-		name = "serve"
-	}
-	if path == "" {
-		path = defaultConfigPath()
-	}
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			a.given = append(a.given, flag)
+		}
+	})
+	name, path := cmp.Or(command.Annotations[settingsOf], command.Name()), cmp.Or(a.config, defaultConfigPath())
 	if err := settings.ApplyFile(command, name, path); err != nil && (a.config != "" || !errors.Is(err, fs.ErrNotExist)) {
 		return err
 	}

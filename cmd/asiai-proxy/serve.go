@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/pipeline"
@@ -49,7 +50,11 @@ address in place of the engine's, and open /_asiai/ on it in a browser.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), f) },
 	}
-	flags := command.Flags()
+	a.addServeFlags(&f, command.Flags())
+	return command
+}
+
+func (a *app) addServeFlags(f *serveFlags, flags *pflag.FlagSet) {
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:11480", "`address` to listen on")
 	flags.StringVar(&f.proxy.APIKey, "api-key", "", "`key` that clients must send; needed to listen beyond loopback")
 	flags.BoolVar(&f.noAPIKey, "no-api-key", false, "listen beyond loopback with no key, open to all who can reach it")
@@ -62,7 +67,6 @@ address in place of the engine's, and open /_asiai/ on it in a browser.`,
 	a.engineFlags(flags)
 	a.otlpFlag(flags)
 	a.jsonFlag(flags)
-	return command
 }
 
 // check finds the user's mistakes before anything starts.
@@ -91,15 +95,18 @@ func (f *serveFlags) check() error {
 	return nil
 }
 
-func (a *app) serve(ctx context.Context, f serveFlags) error {
+func (a *app) checkServe(f *serveFlags) (stack.Options, error) {
 	options, err := a.stackOptions()
-	if err == nil {
-		_, err = telemetry.FindEndpoints(a.otlp)
-	}
-	if err = errors.Join(err, f.check()); err != nil {
-		return usage(err)
-	}
+	_, exportErr := telemetry.FindEndpoints(a.otlp)
 	options.Keep = f.keep
+	return options, usage(errors.Join(err, exportErr, f.check()))
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) error {
+	options, err := a.checkServe(&f)
+	if err != nil {
+		return err
+	}
 	s, err := stack.Open(options)
 	if err != nil {
 		return usage(err)

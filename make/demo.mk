@@ -1,0 +1,4 @@
+.PHONY: demo
+
+demo: build
+	@go run ./internal/tools/demo bin/asiai-proxy
