@@ -165,6 +165,12 @@ func TestOnlyCleanConnectionsAreReused(t *testing.T) {
 	for name, afterAnswer := range map[string]func(wire){
 		"closed at once":  func(w wire) { w.say(answer) },
 		"bytes left over": func(w wire) { w.say(answer + emptyOK); _, _ = w.rest() },
+		"reset only later": func(w wire) {
+			w.say(answer)
+			_, _ = w.Conn.Read(make([]byte, 1))
+			_ = w.Conn.(*net.TCPConn).CloseWrite()
+			time.Sleep(2 * time.Millisecond)
+		},
 		"closed too late": func(w wire) { w.say(answer); _, _ = w.Conn.Read(make([]byte, 1)) }, // with the next request unread
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -34,8 +34,16 @@ func (x *exchange) send() error {
 // neverRead reports whether the engine closed an idle connection just as the request went out.
 // Only a reset shows that; after a plain close it may have run the request, which must not run twice.
 func (x *exchange) neverRead(conn *engineConn, err error) bool {
-	return x.abortCause() == nil && !x.head.begun && time.Since(x.sent) < time.Second &&
-		(errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || conn.socket.wasReset())
+	if x.abortCause() != nil || x.head.begun || time.Since(x.sent) > time.Second {
+		return false
+	}
+	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	// The reset comes after the close: by a round trip, or once a busy engine gets to run again.
+	for pause := time.Millisecond / 4; !reset && pause < 200*time.Millisecond; pause *= 2 {
+		time.Sleep(pause)
+		reset = conn.socket.wasReset()
+	}
+	return reset
 }
 
 // outgoingBody returns the held body in parts, changed only to ask for token counts.

@@ -1,0 +1,236 @@
+package telemetry
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	traces "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"asiai-proxy/internal/logging"
+	"asiai-proxy/internal/otlptest"
+	"asiai-proxy/internal/record"
+)
+
+func measured(change func(*record.Record)) *record.Record {
+	now := time.Now()
+	r := &record.Record{
+		What:    record.What{Time: now, Kind: record.Live, Stream: true, Engine: "mine", EngineKind: "ollama", Model: "m"},
+		End:     record.End{Status: 200, Outcome: record.OK, FinishReason: "stop"},
+		Tokens:  record.Tokens{PromptTokens: new(30), CachedTokens: new(20), CompletionTokens: new(9), TokensSource: record.FromEngine},
+		Timing:  record.Timing{TTFTMs: new(40.0), TTFTSource: record.FromServer, TTFTClientMs: new(250.0), DurationMs: 450},
+		Rates:   record.Rates{TokPerSec: new(45.0), DecodeTokPerSec: new(40.0), DecodeSource: record.FromClient},
+		Trace:   record.Trace{ID: [16]byte{1}, ServerSpan: [8]byte{2}, ClientSpan: [8]byte{3}, Sampled: true},
+		Request: record.Request{Received: now, Route: "/api/chat", Operation: "chat"},
+	}
+	if change != nil {
+		change(r)
+	}
+	return r
+}
+
+// export runs the records through a whole life of the telemetry, with NAME=value variables in which
+// GRPC and HTTP stand for the receiver's URLs.
+func export(t *testing.T, variables []string, records ...*record.Record) *otlptest.Receiver {
+	t.Helper()
+	receiver := otlptest.Start(t)
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, strings.NewReplacer("GRPC", receiver.GRPC, "HTTP", receiver.HTTP).Replace(value))
+	}
+	tel, err := Start(t.Context(), Options{Instance: "1", Log: logging.New(t.Output())})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = tel.RecordMetrics(records), tel.ExportSpans(records)
+	if err := tel.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return receiver
+}
+
+var overGRPC = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=GRPC"}
+
+func spanOf(t *testing.T, receiver *otlptest.Receiver, kind traces.Span_SpanKind) (*traces.Span, map[string]string) {
+	t.Helper()
+	at := slices.IndexFunc(receiver.Spans(), func(span *traces.Span) bool { return span.GetKind() == kind })
+	if at < 0 {
+		t.Fatalf("no %v span", kind)
+	}
+	return receiver.Spans()[at], otlptest.Attributes(receiver.Spans()[at].GetAttributes())
+}
+
+func TestTheStandardVariables(t *testing.T) {
+	const endpoint, overHTTP = "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
+	for name, c := range map[string]struct {
+		variables []string
+		want      string // spans, metrics, then the HTTP requests
+	}{
+		"off until there is an endpoint": {nil, "false false []"},
+		"gRPC by default":                {overGRPC, "true true []"},
+		"HTTP":                           {[]string{endpoint + "=HTTP/base/", overHTTP}, "true true [/base/v1/metrics /base/v1/traces]"},
+		"one signal's own settings": {[]string{
+			overGRPC[0], "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=HTTP/my-traces", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
+			"OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-team=a%20b",
+		}, "true true [/my-tracesa b]"},
+		"one signal's endpoint alone": {[]string{"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=GRPC"}, "false true []"},
+		"one signal switched off":     {[]string{overGRPC[0], "OTEL_METRICS_EXPORTER=none"}, "true false []"},
+		"disabled":                    {[]string{overGRPC[0], "OTEL_SDK_DISABLED=TRUE"}, "false false []"},
+		"a sampler":                   {[]string{overGRPC[0], "OTEL_TRACES_SAMPLER=always_off"}, "false true []"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			receiver := export(t, c.variables, measured(nil))
+			var requests []string
+			for _, request := range receiver.Requests() {
+				requests = append(requests, request.URL.Path+request.Header.Get("X-Team"))
+			}
+			slices.Sort(requests)
+			if got := fmt.Sprint(len(receiver.Spans()) > 0, len(receiver.Metrics()) > 0, requests); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+			// An exemplar must lead to a span that exists.
+			for _, point := range receiver.Metric(timeToFirst.name).GetHistogram().GetDataPoints() {
+				exemplars := point.GetExemplars()
+				if len(exemplars) > 0 != (len(receiver.Spans()) > 0) || len(exemplars) > 0 && hex.EncodeToString(exemplars[0].GetSpanId()) != "0300000000000000" {
+					t.Errorf("exemplars: %v", exemplars)
+				}
+			}
+		})
+	}
+	resource := export(t, []string{overGRPC[0], "OTEL_SERVICE_NAME=mine", "OTEL_RESOURCE_ATTRIBUTES=host.name=studio"}, measured(nil)).Resource()
+	if resource["service.name"] != "mine" || resource["host.name"] != "studio" || resource["process.command_args"] != "" {
+		t.Error(resource)
+	}
+}
+
+func TestEndpointsAsPeopleWriteThem(t *testing.T) {
+	for given, want := range map[string]string{
+		"localhost:4317":         "traces to http://localhost:4317 (gRPC)",
+		"127.0.0.1:4318":         "traces to http://127.0.0.1:4318/v1/traces (HTTP)",
+		"collector.example:4317": "traces to https://collector.example:4317 (gRPC)",
+		"tcp://localhost":        "must be an http or https URL",
+	} {
+		if got := fmt.Sprint(FindEndpoints(given)); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", given, got, want)
+		}
+	}
+	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "udp")
+	if _, err := FindEndpoints("localhost:1"); err == nil || !strings.Contains(err.Error(), `"udp"; grpc, http/protobuf`) {
+		t.Error(err)
+	}
+}
+
+func TestTryTellsAReceiverFromOtherServers(t *testing.T) {
+	receiver, other := otlptest.Start(t), httptest.NewServer(http.NotFoundHandler())
+	defer other.Close()
+	for _, signal := range []string{Traces, Metrics} {
+		for e, works := range map[Endpoint]bool{{signal, receiver.GRPC, true}: true, {signal, receiver.HTTP + "/" + signal, false}: true, {signal, other.URL, false}: false} {
+			if err := e.Try(t.Context()); err == nil != works {
+				t.Errorf("%v: %v", &e, err)
+			}
+		}
+	}
+}
+
+func TestFiguresKeepTheirMeaning(t *testing.T) {
+	receiver := export(t, overGRPC, measured(func(r *record.Record) { r.Findings = []record.Finding{{Code: "queued"}} }))
+	span, got := spanOf(t, receiver, traces.Span_SPAN_KIND_CLIENT)
+	for key, want := range map[string]string{
+		"gen_ai.provider.name": "ollama", "gen_ai.usage.input_tokens": "30", "gen_ai.usage.cache_read.input_tokens": "20", "gen_ai.response.finish_reasons": "[stop]",
+		"asiai.ttft": "0.04", "asiai.ttft.source": "server", "asiai.ttft.client": "0.25", "asiai.decode.rate": "40", "asiai.power.gpu": "", "error.type": "",
+	} {
+		if got[key] != want {
+			t.Errorf("%s is %q, want %q", key, got[key], want)
+		}
+	}
+	if length := span.GetEndTimeUnixNano() - span.GetStartTimeUnixNano(); length != 450e6 || len(span.GetEvents()) != 1 || receiver.Metric(findings.name) == nil {
+		t.Errorf("span %v, and findings %v", span, receiver.Metric(findings.name))
+	}
+	for n, want := range map[name]float64{timeToFirst: 0.25, timePerToken: 0.025, decodeRate: 40, requestDuration: 0.45} {
+		if got := receiver.Metric(n.name).GetHistogram().GetDataPoints()[0].GetSum(); got != want {
+			t.Errorf("%s is %v, want %v", n.name, got, want)
+		}
+	}
+}
+
+func TestEstimatesStayOutOfUsageAndRates(t *testing.T) {
+	receiver := export(t, overGRPC, measured(func(r *record.Record) { r.TokensSource = record.FromEstimate }))
+	if _, got := spanOf(t, receiver, traces.Span_SPAN_KIND_CLIENT); got["gen_ai.usage.output_tokens"] != "" || got["asiai.tokens.source"] != "estimate" {
+		t.Error(got)
+	}
+	if receiver.Metric(tokenUsage.name) != nil || receiver.Metric(decodeRate.name) != nil || receiver.Metric(timeToFirst.name) == nil {
+		t.Error(receiver.Metrics())
+	}
+}
+
+func TestWhoseErrorItIs(t *testing.T) {
+	for code, want := range map[string]string{"404": "UNSET ERROR", "500": "ERROR ERROR", "": "UNSET UNSET"} {
+		receiver := export(t, overGRPC, measured(func(r *record.Record) {
+			r.Outcome, r.Request.ErrorType, r.Status = record.EngineError, code, map[string]int{"404": 404, "500": 500}[code]
+			if code == "" {
+				r.Outcome = record.Cancelled
+			}
+		}))
+		server, _ := spanOf(t, receiver, traces.Span_SPAN_KIND_SERVER)
+		client, _ := spanOf(t, receiver, traces.Span_SPAN_KIND_CLIENT)
+		if got := strings.ReplaceAll(fmt.Sprint(server.GetStatus().GetCode(), client.GetStatus().GetCode()), "STATUS_CODE_", ""); got != want || receiver.Metric(timeToFirst.name) != nil {
+			t.Errorf("%q: got %s, want %s and no TTFT", code, got, want)
+		}
+	}
+}
+
+func TestClientsCannotGrowTheSeries(t *testing.T) {
+	var records []*record.Record
+	for i := range 500 {
+		records = append(records, measured(func(r *record.Record) { r.Model, r.Client, r.Status = fmt.Sprint("unknown", i), fmt.Sprint(i), 404 }))
+	}
+	for i := range 500 {
+		records = append(records, measured(func(r *record.Record) { r.Model = fmt.Sprint("served", i) }))
+	}
+	metric := export(t, []string{"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=GRPC"}, records...).Metric(requestDuration.name)
+	if points := len(metric.GetHistogram().GetDataPoints()); points != maxModels+1 || strings.Contains(metric.String(), "unknown") {
+		t.Errorf("%d series", points)
+	}
+}
+
+func TestAChangeOfFivePercentChangesTheBucket(t *testing.T) {
+	receiver := export(t, overGRPC, measured(nil))
+	for n, upTo := range map[name]float64{decodeRate: 1000, timePerToken: 1, timeToFirst: 60} {
+		bounds := receiver.Metric(n.name).GetHistogram().GetDataPoints()[0].GetExplicitBounds()
+		for i := 0; bounds[i] < upTo; i++ {
+			if ratio := bounds[i+1] / bounds[i]; ratio <= 1 || ratio >= 1.05 {
+				t.Errorf("%s: %v follows %v", n.name, bounds[i+1], bounds[i])
+			}
+		}
+	}
+}
+
+func TestTheManualListsEveryName(t *testing.T) {
+	source, sourceErr := os.ReadFile("names.go")
+	manual, manualErr := os.ReadFile("../docs/telemetry.md")
+	if sourceErr != nil || manualErr != nil {
+		t.Fatal(sourceErr, manualErr)
+	}
+	for _, match := range regexp.MustCompile(`(?:= |name\{)"(\w+\.[\w.]+\w)"(?:, "([^"]*)")?`).FindAllSubmatch(source, -1) {
+		want := "`" + string(match[1]) + "`"
+		if len(match[2]) > 0 {
+			want += " | `" + string(match[2]) + "` |"
+		}
+		if !bytes.Contains(manual, []byte(want)) {
+			t.Errorf("docs/telemetry.md lacks %s", want)
+		}
+	}
+	for _, match := range regexp.MustCompile("`((?:asiai|gen_ai|hw)\\.[\\w.]+)`").FindAllSubmatch(manual, -1) {
+		if !bytes.Contains(source, []byte(`"`+string(match[1])+`"`)) && !bytes.HasPrefix(match[1], []byte(keyPowerPrefix)) {
+			t.Errorf("docs/telemetry.md has %s, which is not exported", match[1])
+		}
+	}
+}
