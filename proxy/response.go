@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"asiai-proxy/internal/engine"
 )
 
 // respond relays the response. Each turn of its loop is: read, note the time, write once, then measure.
@@ -26,7 +28,7 @@ func (x *exchange) respond() {
 		if end != more {
 			// Before the client can know, so that its next request finds the engine free and a connection idle.
 			x.generating.Store(false)
-			x.releaseEngine(end == exactEnd && !x.parsed.ConnectionClose() && x.upload == nil)
+			x.releaseEngine(end == exactEnd && x.engineKeepsAlive())
 		}
 		x.out = x.appendBody(x.out, data, end)
 		writeErr := x.write(x.out)
@@ -42,6 +44,12 @@ func (x *exchange) respond() {
 		n, readErr = conn.Read(x.in[:cap(x.in)])
 		arrived, at = x.in[:n], time.Now()
 	}
+}
+
+// engineKeepsAlive allows for llama.cpp, which closes after each stream although it says it will not.
+func (x *exchange) engineKeepsAlive() bool {
+	closesSilently := x.head.fromEngine == inChunks && x.engine.State().Kind == engine.LlamaCpp
+	return !x.parsed.ConnectionClose() && !closesSilently && x.upload == nil
 }
 
 // An ending says whether, and how, the engine's body has ended.
