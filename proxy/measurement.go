@@ -65,6 +65,7 @@ func (x *exchange) observe() {
 	r := &rec.Request
 	r.Tag, r.Model = text.Name(string(header.Peek(TagHeader))), text.Name(asked.Model)
 	r.MaxTokens, r.Temperature, r.TopP, r.ContextLength = asked.MaxTokens, asked.Temperature, asked.TopP, asked.ContextLength
+	r.MessagesEnd = asked.MessagesEnd
 	if rec.Model = engine.ModelName(r.Model); x.engine != nil {
 		state := x.engine.State()
 		rec.Engine, rec.EngineKind, rec.EngineVersion = state.Name, string(state.Kind), state.Version

@@ -15,6 +15,8 @@ type Request struct {
 	TopP        *float64
 	// ContextLength is Ollama's num_ctx.
 	ContextLength *int
+	// MessagesEnd is the offset just past the list of messages, so that no one need skip over it again.
+	MessagesEnd int
 
 	complete                   bool
 	body, options, usageOption span
@@ -31,6 +33,11 @@ func spanOf(v *jsonscan.Value) span { return span{v.Start, v.End, v.Kind} }
 
 var requestSchema = sync.OnceValue(func() *jsonscan.Schema[Request] {
 	maxTokens := func(r *Request, v *jsonscan.Value) { setCount(&r.MaxTokens, v) }
+	messages := func(r *Request, v *jsonscan.Value) {
+		if v.Kind == jsonscan.Array {
+			r.MessagesEnd = v.End
+		}
+	}
 	sampling := jsonscan.Fields[Request]{
 		"temperature": func(r *Request, v *jsonscan.Value) { setNumber(&r.Temperature, v) },
 		"top_p":       func(r *Request, v *jsonscan.Value) { setNumber(&r.TopP, v) },
@@ -43,6 +50,8 @@ var requestSchema = sync.OnceValue(func() *jsonscan.Schema[Request] {
 				r.Stream = v.IsTrue()
 			}
 		},
+		"messages":              messages,
+		"input":                 messages,
 		"max_tokens":            maxTokens,
 		"max_completion_tokens": maxTokens,
 		"max_output_tokens":     maxTokens,

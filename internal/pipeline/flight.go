@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/probes"
@@ -18,6 +19,7 @@ type Flight struct {
 	began    record.What
 	engine   *engine.Engine
 	window   *probes.Window // nil for an engine on another machine
+	evidence diagnose.Case
 
 	outputs, firstToken atomic.Int64
 }
@@ -27,6 +29,9 @@ func (p *Pipeline) Begin(rec *record.Record, e *engine.Engine, body []byte) prox
 	f := &Flight{pipeline: p, rec: rec, began: rec.What, engine: e}
 	if rec.Request.EngineLocal && rec.Outcome != record.Unreachable {
 		f.window = p.sampler.Begin(rec.Time)
+	}
+	if e != nil {
+		f.evidence = p.diagnoser.Begin(rec, e.State(), body)
 	}
 	for _, l := range p.lanes {
 		if l.Tap != nil {
@@ -49,6 +54,9 @@ func (f *Flight) Progress(outputs int, firstToken time.Duration) {
 func (f *Flight) End() {
 	p := f.pipeline
 	f.window.End(f.rec.Ended())
+	if f.engine != nil {
+		p.diagnoser.End(&f.evidence, f.rec)
+	}
 	p.mu.Lock()
 	delete(p.active, f)
 	p.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/probes"
@@ -25,12 +26,13 @@ const (
 
 // A Pipeline is the relay's Observer.
 type Pipeline struct {
-	sampler *probes.Sampler
-	facts   engineFacts
-	log     *slog.Logger
-	sparse  *logging.Sparse
-	ended   *queue[*Flight]
-	lanes   []*lane
+	sampler   *probes.Sampler
+	facts     engineFacts
+	diagnoser *diagnose.Diagnoser
+	log       *slog.Logger
+	sparse    *logging.Sparse
+	ended     *queue[*Flight]
+	lanes     []*lane
 
 	mu     sync.Mutex
 	active map[*Flight]struct{}
@@ -41,7 +43,7 @@ type Pipeline struct {
 // Start runs a pipeline until Close.
 func Start(sampler *probes.Sampler, log *slog.Logger, sinks ...Sink) *Pipeline {
 	p := &Pipeline{
-		sampler: sampler, facts: engineFacts{sampler: sampler}, log: log, sparse: logging.NewSparse(log),
+		sampler: sampler, facts: engineFacts{sampler: sampler}, diagnoser: diagnose.New(), log: log, sparse: logging.NewSparse(log),
 		ended: newQueue[*Flight](), active: map[*Flight]struct{}{},
 		closing: make(chan struct{}), drained: make(chan struct{}), abandon: make(chan struct{}),
 	}
@@ -112,8 +114,12 @@ func (p *Pipeline) complete(ctx context.Context, f *Flight) {
 	f.window.Fill(f.rec)
 	if f.engine != nil {
 		p.facts.fill(ctx, f.rec, f.engine)
+		p.diagnoser.Explain(&f.evidence, f.rec, f.engine.State())
 	}
 }
+
+// Recall lets a stored record show what speed is usual for its model.
+func (p *Pipeline) Recall(rec *record.Record) { p.diagnoser.Recall(rec) }
 
 // Dropped returns how many records each sink has lost.
 func (p *Pipeline) Dropped() map[string]int64 {

@@ -26,6 +26,7 @@ type Request struct {
 	Temperature   *float64
 	TopP          *float64
 	ContextLength *int // Ollama's num_ctx
+	MessagesEnd   int  // the offset in the body just past the list of messages, or 0
 
 	// Silence is the longest wait between outputs that did not end in something held back, such as a tool call.
 	Silence      Phase

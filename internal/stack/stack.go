@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"asiai-proxy/internal/engine"
@@ -54,6 +55,7 @@ type Stack struct {
 
 	server       *proxy.Server
 	stopWatching context.CancelFunc
+	recalling    sync.WaitGroup
 }
 
 // Open readies the engines, the sensors and the store, without waiting for any of them.
@@ -95,7 +97,23 @@ func (s *Stack) Start(ctx context.Context, instance string, sinks ...pipeline.Si
 	s.Pipeline = pipeline.Start(s.Sampler, s.Log, sinks...)
 	ctx, s.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
 	go s.Registry.Watch(ctx)
+	started := time.Now()
+	s.recalling.Go(func() { s.recall(ctx, started) })
 	return errors.Join(s.Telemetry.ObserveFlow(s.Pipeline, s.Registry.Names), s.Telemetry.ObserveMachine(s.Sampler.Snapshot))
+}
+
+// recall tells the pipeline how fast each model used to be. A database that cannot be read is
+// reported when a record is to be written; here it only means that usual speeds are learnt anew.
+func (s *Stack) recall(ctx context.Context, before time.Time) {
+	if !s.Store.Exists() {
+		return
+	}
+	for rec, err := range s.Store.RecentByModel(before) {
+		if err != nil || ctx.Err() != nil {
+			return
+		}
+		s.Pipeline.Recall(rec)
+	}
 }
 
 // Serve relays on listener, in the background, until Close. The channel yields an error if that fails.
@@ -126,6 +144,7 @@ func (s *Stack) Close(grace context.Context) {
 			s.Log.Warn("The OTLP endpoint did not take the last spans and metrics in time.")
 		}
 	}
+	s.recalling.Wait()
 	if err := s.Store.Close(); err != nil {
 		s.Log.Warn("Closing the database: " + err.Error())
 	}

@@ -1,0 +1,198 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/report"
+)
+
+// Templates and slots lose a few tokens between any two turns.
+const minRereadTokens = 64
+
+// A reading is what it took the engine to read a prompt.
+type reading struct {
+	tokens int
+	ms     float64 // 0 if unknown
+	// fresh is how many of the tokens were not cached: counted by the engine, worked out from the
+	// time, or, with neither, all of them.
+	fresh            int
+	counted, deduced bool
+}
+
+func (r *reading) cached() int { return r.tokens - r.fresh }
+
+func (r *reading) costOf(tokens int) float64 {
+	return r.ms * min(float64(tokens)/float64(max(r.fresh, 1)), 1)
+}
+
+// explainPrompt finds out whether the prompt was cut or read again, and remembers it.
+func (q *inquiry) explainPrompt() {
+	rec, o := q.rec, &q.outline
+	if rec.PromptTokens == nil || len(o.parts) == 0 {
+		return
+	}
+	read := q.read()
+	previous := q.prompts.continued(q.model, rec, o)
+	truncated := q.explainTruncation(previous, read)
+	var closest match
+	if !truncated && read.fresh >= minRereadTokens && (read.ms >= minLostMs || read.ms == 0 && rec.DurationMs >= noticedMs) {
+		closest = q.prompts.closest(q.model, rec, o, &q.hashes)
+		q.explainReread(&closest, read)
+		if closest.kept > closest.common {
+			previous = closest.prompt
+		}
+	}
+	q.learnPrefill(read, previous == nil && !truncated && (closest.prompt == nil || closest.common < o.size/10))
+	if read.tokens >= minRereadTokens || truncated {
+		q.prompts.remember(&prompt{*o, q.model, rec.Client, rec.Ended(), read.tokens, truncated}, previous)
+	}
+}
+
+func (q *inquiry) read() reading {
+	rec, perToken := q.rec, q.model.prefill.perToken()
+	r := reading{tokens: *rec.PromptTokens, counted: rec.CachedTokens != nil}
+	r.fresh = max(r.tokens-record.Or(rec.CachedTokens, 0), 0)
+	switch {
+	case rec.PrefillMs != nil:
+		r.ms = *rec.PrefillMs
+	case q.timed && (rec.Concurrency <= 1 || r.counted):
+		r.ms = max(q.startMs, 1e-3)
+	case r.counted && !q.loaded:
+		r.ms = min(perToken*float64(r.fresh), rec.DurationMs)
+	}
+	if r.deduced = !r.counted && r.ms > 0 && perToken > 0; r.deduced {
+		r.fresh = int(min(r.ms/perToken, float64(r.tokens)))
+	}
+	return r
+}
+
+// learnPrefill takes the rate from a request whose uncached tokens are known. Without a count that
+// means a prompt unlike any remembered, and not the first: the engine may have had that before the proxy started.
+func (q *inquiry) learnPrefill(read reading, unlike bool) {
+	rec := q.rec
+	if rec.Concurrency > 1 || rec.PrefillMs == nil && (q.loaded || !q.timed) {
+		return
+	}
+	switch {
+	case read.counted:
+		q.model.prefill.add(read.ms, read.fresh)
+	case q.loaded || unlike && read.ms >= minLostMs && !q.model.served.IsZero():
+		q.model.prefill.add(read.ms, read.tokens)
+	}
+}
+
+func (q *inquiry) explainReread(m *match, read reading) {
+	if m.prompt == nil || m.truncated || !read.counted && read.ms == 0 {
+		return
+	}
+	common, kept := min(m.tokensIn(m.common), read.tokens), min(m.tokensIn(m.kept), read.tokens)
+	// Some templates leave the tools out or put them last, so only a whole prompt is sure to have been cached with them.
+	sure := common
+	if m.common < m.size {
+		if m.hasTools() {
+			sure = max(common-m.tokensIn(int(m.parts[0].size)), 0)
+		}
+		sure /= 2 // bytes are only a rough guide to tokens
+	}
+	evicted := (read.counted || read.deduced) && read.cached() < sure/2
+	if evicted && common-read.cached() >= kept-common {
+		q.explainEviction(m, read, common-read.cached())
+	} else if kept > common {
+		q.explainChange(m, read, common, kept)
+	}
+}
+
+func (q *inquiry) explainChange(m *match, read reading, common, kept int) {
+	// A change to a message may be to a field that no template renders, so it needs the count or the rate.
+	if !read.counted && !read.deduced {
+		if m.changed.section >= inMessages {
+			return
+		}
+		read.fresh -= common
+	}
+	reread := kept - read.cached()
+	if !read.counted {
+		reread = min(reread, kept-common)
+		// The rate is rough, so the time must point to most of what the change would cost.
+		if 2*reread < kept-common || 2*(read.tokens-kept) > read.fresh {
+			return
+		}
+	}
+	if lost, ok := q.rereadCost(read, reread); ok && 4*(kept-common) >= reread {
+		advice := "leave earlier messages as they were sent"
+		if m.changed.section < inMessages {
+			advice = "keep it the same from turn to turn, and put what varies in the last message"
+		}
+		q.find(PrefixChanged, lost, "%s, so %s; %s.", m.change(), rereadWords(read, reread, lost, m), advice)
+	}
+}
+
+func (m *match) change() string {
+	place := map[section]string{
+		inTools:         "The tool list",
+		inSystem:        "The system prompt",
+		inMessages:      fmt.Sprintf("Message %d", m.changed.number),
+		inLaterMessages: fmt.Sprintf("The text after message %d", maxParts),
+		inRawPrompt:     "The prompt",
+	}[m.changed.section]
+	switch {
+	case m.to == 0:
+		return place + " was added or removed"
+	case m.from == 0:
+		return fmt.Sprintf("%s changed in its first %d bytes", place, m.to)
+	}
+	return fmt.Sprintf("%s changed between bytes %d and %d", place, m.from, m.to)
+}
+
+func (q *inquiry) explainEviction(m *match, read reading, reread int) {
+	lost, ok := q.rereadCost(read, reread)
+	// By time alone, it must have taken several times what the new tokens need.
+	if !ok || !read.counted && 3*(read.tokens-m.tokensIn(m.common)) > read.fresh {
+		return
+	}
+	var between *visit
+	count := 0
+	q.traffic.others(q.visit, func(other *visit) {
+		if other.sent.Before(q.rec.Time) && (other.ended.IsZero() || other.ended.After(m.ended)) {
+			if count++; between == nil {
+				between = other
+			}
+		}
+	})
+	when, advice := "although no request came between", "check that the engine's prompt cache is on and works with this model"
+	switch {
+	case q.loaded:
+		when, advice = "after the model was loaded again", "keep the model loaded"
+	case count > 0:
+		when = "after another request" + between.from()
+		if count > 1 {
+			when = fmt.Sprintf("after %d other requests, the last%s", count, between.from())
+			if between.client == "" {
+				when = fmt.Sprintf("after %d other requests", count)
+			}
+		}
+		advice = "give the engine more slots or cache memory, or send other work to another model"
+	case !read.counted && q.rec.PrefillMs == nil:
+		return // the proxy's clock alone, with no cause in sight, is too little
+	}
+	q.find(CacheEvicted, lost, "The start of the prompt was unchanged, yet %s, %s; %s.", rereadWords(read, reread, lost, m), when, advice)
+}
+
+// rereadCost reports whether reading the tokens again is worth a finding. Its cost is 0 if unknown.
+func (q *inquiry) rereadCost(read reading, tokens int) (lostMs float64, ok bool) {
+	const manyTokens = 1000
+	if read.ms == 0 {
+		return 0, tokens >= manyTokens
+	}
+	lostMs = read.costOf(tokens)
+	return lostMs, tokens >= minRereadTokens && q.worth(lostMs)
+}
+
+func rereadWords(read reading, tokens int, lostMs float64, m *match) string {
+	words := fmt.Sprintf("%s%d tokens were read again", about(!read.counted || m.common < m.size), tokens)
+	if lostMs > 0 {
+		words += " in " + report.Millis(lostMs)
+	}
+	return words
+}

@@ -1,0 +1,142 @@
+package diagnose
+
+import (
+	"strings"
+	"time"
+
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/report"
+)
+
+// A silence is a stall if it lasts minStallMs, and stallFactor times the stream's usual gap.
+const (
+	minStallMs  = 1000
+	stallFactor = 10
+)
+
+// explainCompany finds what other requests cost this one, and the stalls that they do not explain.
+func (q *inquiry) explainCompany() {
+	rec := q.rec
+	silence, toTheEnd := q.stall()
+	q.stallMs = silence.EndMs - silence.StartMs
+	blocked := q.stallMs > 0 && rec.Concurrency > 1 && q.otherPrefillDuring(silence)
+	// A benchmark that runs requests together does so to measure it.
+	if rec.Concurrency > 1 && rec.Kind != record.Bench {
+		q.explainQueue(blocked)
+	}
+	if q.stallMs == 0 || blocked {
+		return
+	}
+	when := "in mid-stream"
+	if toTheEnd {
+		when = "until the request ended"
+	}
+	q.find(Stalled, q.stallMs-*rec.ITLP50Ms,
+		"The engine sent nothing for %s %s, %s after the request, where its usual gap was %s; see its log, and look for swapping or another program on the GPU.",
+		report.Millis(q.stallMs), when, report.Millis(silence.StartMs), report.Millis(*rec.ITLP50Ms))
+}
+
+// stall returns the longest silence if it is a stall, and else an empty one.
+func (q *inquiry) stall() (silence record.Phase, toTheEnd bool) {
+	rec := q.rec
+	if rec.ITLP50Ms == nil {
+		return record.Phase{}, false
+	}
+	silence = rec.Request.Silence
+	// With tools on offer, a reply that broke off in silence may have been holding back a call.
+	last := record.Phase{StartMs: rec.Request.LastOutputMs, EndMs: rec.DurationMs}
+	if rec.Outcome != record.OK && !q.outline.hasTools() && last.EndMs-last.StartMs > silence.EndMs-silence.StartMs {
+		silence, toTheEnd = last, true
+	}
+	if silence.EndMs-silence.StartMs < max(minStallMs, stallFactor**rec.ITLP50Ms) {
+		return record.Phase{}, false
+	}
+	return silence, toTheEnd
+}
+
+// otherPrefillDuring reports whether an engine that runs several requests was reading another's prompt.
+func (q *inquiry) otherPrefillDuring(silence record.Phase) (found bool) {
+	middle := q.rec.At((silence.StartMs + silence.EndMs) / 2)
+	q.traffic.others(q.visit, func(other *visit) {
+		read := other.firstToken
+		if read.IsZero() {
+			read = other.ended
+		}
+		found = found || other.sent.Before(middle) && (read.IsZero() || read.After(middle))
+	})
+	return found && q.before.Slots != 1
+}
+
+func (q *inquiry) explainQueue(blocked bool) {
+	rec := q.rec
+	waited, ahead := q.queueWait()
+	q.startMs -= waited
+	var shared, usual float64
+	if ms, rate, known := q.decoding(); known {
+		if usual, known = q.model.speeds.near(rec); known && rate < slowShare*usual {
+			shared = ms * (1 - rate/usual)
+		}
+	}
+	if blocked {
+		shared += q.stallMs
+	}
+	if !q.worth(waited + shared) {
+		return
+	}
+	var what []string
+	advice := "send fewer at once"
+	if waited >= shared/10 {
+		what = append(what, "waited "+about(rec.PrefillMs == nil)+report.Millis(waited)+" behind a request"+ahead.from())
+		advice += ", or give the engine more parallel slots"
+		if q.before.Kind == engine.Ollama {
+			advice = "send fewer at once, or raise OLLAMA_NUM_PARALLEL"
+		}
+	}
+	if shared >= waited/10 {
+		what = append(what, "lost about "+report.Millis(shared)+" sharing the engine as it wrote")
+	}
+	q.find(Queued, waited+shared, "With %d requests at the engine, this one %s; %s.", rec.Concurrency, strings.Join(what, " and "), advice)
+}
+
+// queueWait returns how long the request waited for others before its first token, and for which longest.
+func (q *inquiry) queueWait() (ms float64, ahead visit) {
+	rec := q.rec
+	start := rec.At(record.Or(rec.TTFTClientMs, rec.DurationMs))
+	// An end reaches the relay a little late, so the next request's first token may seem to come before it.
+	handOver := start.Add(50 * time.Millisecond)
+	var busyUntil time.Time
+	sideBySide := false
+	q.traffic.others(q.visit, func(other *visit) {
+		until := other.ended
+		running := until.IsZero() || until.After(handOver)
+		if running || until.After(start) {
+			until = start
+		}
+		// One that came later and is still running did not go first, unless the two came together.
+		if other.sent.After(start) || !until.After(rec.Time) || running && other.sent.After(rec.Time) {
+			return
+		}
+		sideBySide = sideBySide || running
+		if until.After(busyUntil) {
+			busyUntil, ahead = until, *other
+		}
+	})
+	if busyUntil.IsZero() || q.loaded && rec.LoadMs == nil {
+		return 0, ahead
+	}
+	overlap := record.Millis(busyUntil.Sub(rec.Time))
+	if q.timed {
+		overlap = min(overlap, q.startMs)
+	}
+	// Ollama takes one request at a time unless told otherwise, but only for each model.
+	oneAtATime := q.before.Slots == 1 || q.before.Kind == engine.Ollama && ahead.model == rec.Model
+	wait, known := q.waitMs()
+	switch {
+	case rec.PrefillMs == nil && oneAtATime && !sideBySide:
+		return overlap, ahead
+	case known:
+		return min(overlap, wait), ahead
+	}
+	return 0, ahead
+}

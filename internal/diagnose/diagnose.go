@@ -1,0 +1,164 @@
+// Package diagnose says why a request was slow. It sets each finished record against what came before
+// it: earlier prompts, the engine's other requests and the model's usual speed.
+//
+// A finding needs evidence and a cost worth mentioning. The causes take their time out of one
+// account for each request, so that no millisecond is blamed twice.
+package diagnose
+
+import (
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"sync"
+
+	"asiai-proxy/internal/dialect"
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/record"
+)
+
+// The codes of the findings.
+const (
+	PrefixChanged    = "prefix_changed"
+	CacheEvicted     = "cache_evicted"
+	ModelLoaded      = "model_loaded"
+	Queued           = "queued"
+	ContextTruncated = "context_truncated"
+	CPUOffload       = "cpu_offload"
+	Throttled        = "throttled"
+	MemoryPressure   = "memory_pressure"
+	LowPower         = "low_power"
+	Stalled          = "stalled"
+	SlowerThanUsual  = "slower_than_usual"
+)
+
+const (
+	// A cost is worth a finding from minLostMs on if it is minLostShare of the request, and always from noticedMs on.
+	minLostMs    = 200
+	minLostShare = 0.05
+	noticedMs    = 1000
+)
+
+// A Diagnoser remembers a bounded past. It is safe for concurrent use.
+type Diagnoser struct {
+	sketchers sync.Pool
+	traffic   traffic
+
+	mu      sync.Mutex // never taken on the relay's path
+	models  models
+	prompts prompts
+	hashes  hashSet
+}
+
+// New returns a Diagnoser whose hashes have a random key, which never leaves the process.
+func New() *Diagnoser {
+	seed := maphash.MakeSeed()
+	return &Diagnoser{sketchers: sync.Pool{New: func() any { return &sketcher{seed: seed} }}}
+}
+
+// A Case is what must be noted of a request while it runs.
+type Case struct {
+	outline outline
+	before  *engine.State
+	visit   *visit
+}
+
+// Begin opens the case of a request that has just been sent to an engine in the given state.
+func (d *Diagnoser) Begin(rec *record.Record, state *engine.State, body []byte) Case {
+	c := Case{before: state, visit: d.traffic.arrive(rec)}
+	// A benchmark changes its prefix on purpose, and embeddings have no cache.
+	if rec.Kind != record.Bench && rec.Request.Operation != dialect.OpEmbeddings {
+		s := d.sketchers.Get().(*sketcher)
+		c.outline = s.sketch(body, rec.Request.MessagesEnd, cutsSilently(state.Kind))
+		d.sketchers.Put(s)
+	}
+	return c
+}
+
+// End notes that the engine is free of the request.
+func (d *Diagnoser) End(c *Case, rec *record.Record) { d.traffic.leave(c.visit, rec) }
+
+// An inquiry is the diagnosis of one request.
+type inquiry struct {
+	*Diagnoser
+	*Case
+	rec   *record.Record
+	after *engine.State
+	model *model
+
+	// startMs is the time before the first token that no cause has been given yet. The first token's
+	// instant is seen, or worked back from the end; timed is false if it can be neither.
+	startMs float64
+	timed   bool
+	loaded  bool    // the model was loaded for this request
+	stallMs float64 // of the decode, already given to a cause
+}
+
+// Explain sets the findings of a record that is otherwise complete, and learns from it. Records
+// should come in the order they ended. after is the engine's latest state.
+func (d *Diagnoser) Explain(c *Case, rec *record.Record, after *engine.State) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.models.observe(rec.Engine, c.before)
+	d.models.observe(rec.Engine, after)
+	// A request that failed outright may name any model, and shows nothing of its speed.
+	if rec.Outcome != record.OK && rec.TTFTClientMs == nil || slices.Contains(rec.Caveats, record.ClockJump) {
+		return
+	}
+	q := inquiry{Diagnoser: d, Case: c, rec: rec, after: after, model: d.models.find(rec)}
+	if !q.onlyLoads() {
+		q.timeStart()
+		q.explainLoad()
+		q.explainCompany()
+		q.explainPrompt()
+		q.explainSpeed()
+	}
+	q.noteResidence()
+}
+
+func (q *inquiry) timeStart() {
+	rec := q.rec
+	usual, known := q.model.speeds.near(rec)
+	switch {
+	case rec.TTFTClientMs != nil && !slices.Contains(rec.Caveats, record.Burst):
+		q.startMs, q.timed = *rec.TTFTClientMs, true
+	case slices.Contains(rec.Caveats, record.SlowClient):
+	case rec.DecodeMs != nil:
+		q.startMs, q.timed = rec.DurationMs-*rec.DecodeMs, true
+	case rec.Request.Operation == dialect.OpEmbeddings || rec.Exact() && record.Or(rec.CompletionTokens, 0) <= 1:
+		q.startMs, q.timed = rec.DurationMs, true
+	case known && rec.Exact():
+		const margin = 1.25 // so that a slow decode does not pass for a slow start
+		q.startMs, q.timed = rec.DurationMs-margin*float64(*rec.CompletionTokens)/usual*1e3, true
+	}
+	q.startMs = max(min(q.startMs, record.Or(rec.TTFTClientMs, rec.DurationMs)), 0)
+}
+
+// waitMs returns the unexplained time before the first token that the prefill does not account for.
+// It is not known when the prompt is long and neither the engine nor the past says what reading it takes.
+func (q *inquiry) waitMs() (ms float64, known bool) {
+	const shortPrompt = 256
+	rec := q.rec
+	tokens := record.Or(rec.PromptTokens, 0) - record.Or(rec.CachedTokens, 0)
+	switch perToken := q.model.prefill.perToken(); {
+	case !q.timed:
+		return 0, false
+	case rec.PrefillMs != nil:
+		return max(q.startMs-*rec.PrefillMs, 0), true
+	case perToken > 0 && rec.PromptTokens != nil:
+		return max(q.startMs-perToken*float64(tokens), 0), true
+	}
+	return q.startMs, rec.PromptTokens != nil && tokens <= shortPrompt
+}
+
+func (q *inquiry) worth(ms float64) bool {
+	return ms >= noticedMs || ms >= minLostMs && ms >= minLostShare*q.rec.DurationMs
+}
+
+// find adds a finding. A cost of 0 is an unknown one.
+func (q *inquiry) find(code string, lostMs float64, format string, args ...any) {
+	finding := record.Finding{Code: code, Message: fmt.Sprintf(format, args...)}
+	if lostMs > 0 {
+		finding.LostMs = new(record.Millis(record.Duration(lostMs)))
+	}
+	q.rec.Findings = append(q.rec.Findings, finding)
+}
