@@ -108,3 +108,15 @@ func (s *Store) Latest() (time.Time, error) {
 	}
 	return time.Time{}, nil
 }
+
+// Revision returns a number that changes when a request is stored. It is cheap enough to poll.
+func (s *Store) Revision(now time.Time) (revision int64, err error) {
+	db, err := s.open()
+	if err != nil {
+		return 0, err
+	}
+	// The newest key would not do: a long request is stored after later, shorter ones.
+	t := tiers()[2]
+	err = db.QueryRow("SELECT coalesce(sum(requests), 0) FROM rollups WHERE step = ? AND start >= ?", t.step, t.floor(now.Unix())-t.step).Scan(&revision)
+	return revision, err
+}

@@ -1,0 +1,184 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"asiai-proxy/internal/chart"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/store"
+	"asiai-proxy/internal/summary"
+)
+
+const (
+	mostGroupsShown = 12
+	latestShown     = 8
+)
+
+type overview struct {
+	Period          string
+	Periods, Chips  []link
+	Simulated       bool
+	Tiles           []tile
+	Charts          []figure
+	Causes          []cause
+	Models, Clients groupTable
+	Latest          []requestRow
+	AllURL          string
+	Notes           []string
+}
+
+// A tile is a headline figure.
+type tile struct {
+	Label, Value, Unit string
+	Note               link
+}
+
+type groupTable struct {
+	Of   string
+	Rows []groupRow
+}
+
+type groupRow struct {
+	store.Group
+	Link   link
+	Colour string
+	Share  chart.Percent
+}
+
+type cause struct {
+	store.Cause
+	Share        chart.Percent
+	Count, Worst link
+}
+
+func (s *site) overview(r *http.Request) (view, error) {
+	now, selected := s.now(), selectionOf("", r.URL.Query(), "range", "engine", "model", "client")
+	latest, err := s.Store.Latest()
+	if err != nil {
+		return view{}, err
+	}
+	p, err := choosePeriod(selected.query.Get("range"), now, latest)
+	if err != nil {
+		return view{}, err
+	}
+	v := view{Template: "overview", Title: "Overview", Tab: "overview", Follows: true}
+	if latest.IsZero() {
+		first := s.connection(r)
+		first.First = true
+		v.Template, v.Data = "connect", first
+		return v, nil
+	}
+	filter := selected.filter()
+	filter.Since = p.start(now)
+	used, err := s.Store.Usage(store.UsageQuery{Filter: filter, Now: now, Groups: mostGroupsShown, Step: p.step, StepModels: colours})
+	if err != nil {
+		return v, err
+	}
+	o := overview{Period: p.words, Chips: selected.chips(), Simulated: used.Simulated, Notes: summary.Notes(used.Total, used.LeftOut)}
+	for _, other := range periods() {
+		o.Periods = append(o.Periods, link{other.label, selected.with("range", other.key), other.key == p.key})
+	}
+	if used.Total.Requests > 0 {
+		list := selectionOf("requests", selected.query, "engine", "model", "client")
+		models := modelColours(used)
+		o.Tiles, o.Charts = tiles(used.Total, list), trends{p, p.frame(now), used}.figures(models)
+		o.Models = groups("model", used.Models, models, func(g store.Group) string { return selected.with("engine", g.Engine, "model", g.Name) })
+		o.Clients = groups("client", used.Clients, nil, func(g store.Group) string { return selected.with("client", g.Name) })
+		if o.Causes, err = s.causes(used, list); err != nil {
+			return v, err
+		}
+		search := store.Search{Filter: filter}
+		if search.Newest = latestShown; len(o.Chips) > 0 {
+			search.From = used.Newest("")
+		}
+		found, err := s.Store.Search(search)
+		if err != nil {
+			return v, err
+		}
+		o.Latest, o.AllURL = requestRows(found.Requests, now), list.with("from", search.From)
+	}
+	v.Data = o
+	return v, nil
+}
+
+func tiles(f store.Figures, list selection) []tile {
+	note := func(known bool, text string) link {
+		if !known {
+			return link{}
+		}
+		return link{Text: text}
+	}
+	// The unit is set smaller than its number.
+	measure := func(label, figure string, note link) tile {
+		value, unit, _ := strings.Cut(figure, " ")
+		return tile{label, value, unit, note}
+	}
+	failures := link{Text: "none failed"}
+	if f.Failed > 0 {
+		failures = link{Text: humanize.Comma(f.Failed) + " failed", URL: list.with("outcome", "failed")}
+	}
+	tokensIn := report.Optional(f.PromptTokens, compact) + " in"
+	if f.CacheShare != nil {
+		tokensIn += ", " + summary.Share(*f.CacheShare) + " cached"
+	}
+	energy := note(f.JoulesPerToken != nil, report.Optional(f.JoulesPerToken, report.Number)+" J a token")
+	if f.EnergyJoules == nil {
+		energy.Text = "not measured"
+	}
+	return []tile{
+		measure("Median speed", optional(tokPerSec)(f.MedianTokPerSec), note(f.MedianTokPerSec != nil, "after the first token")),
+		measure("Median TTFT", optional(report.Millis)(f.MedianTTFTMs), note(f.P95TTFTMs != nil, "95% within "+report.Optional(f.P95TTFTMs, report.Millis))),
+		measure("Requests", compact(f.Requests), failures),
+		measure("Tokens out", optional(compact)(f.CompletionTokens), note(f.PromptTokens != nil, tokensIn)),
+		measure("Energy", optional(summary.Energy)(f.EnergyJoules), energy),
+	}
+}
+
+func tokPerSec(rate float64) string { return report.Number(rate) + " tok/s" }
+
+func watts(power float64) string { return report.Number(power) + " W" }
+
+func groups(of string, all []store.Group, colours []string, url func(store.Group) string) groupTable {
+	table, most := groupTable{Of: of}, int64(0)
+	for _, g := range all {
+		most = max(most, g.Requests)
+	}
+	for rank, g := range all {
+		row := groupRow{Group: g, Link: link{Text: cmp.Or(g.Name, summary.Unnamed)}, Share: part(float64(g.Requests), float64(most))}
+		if g.Name != "" && g.Name != store.Other {
+			row.Link.URL = url(g)
+		}
+		if rank < len(colours) {
+			row.Colour = colours[rank]
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+// causes gives each cause the words of its worst case, which hold the evidence and the advice.
+func (s *site) causes(used *store.Usage, list selection) (causes []cause, err error) {
+	for _, c := range used.Causes {
+		shown := cause{
+			Cause: c, Share: part(record.Or(c.LostSeconds, 0), record.Or(used.Causes[0].LostSeconds, 0)),
+			Count: link{Text: report.Count(c.Requests, "request"), URL: list.with("finding", c.Code, "from", used.Newest(c.Code))},
+		}
+		if worst, err := s.Store.Request(c.WorstID); err == nil {
+			for _, finding := range worst.Findings {
+				if finding.Code == c.Code {
+					shown.Worst = link{Text: finding.Message, URL: requestURL(worst.ID)}
+				}
+			}
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		causes = append(causes, shown)
+	}
+	return causes, nil
+}
