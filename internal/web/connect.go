@@ -10,24 +10,26 @@ import (
 
 // connection is how to point an app at the proxy.
 type connection struct {
-	First     bool // nothing has been measured yet
-	Origin    string
-	Keyed     bool
-	Body      string // of a request to try, quoted for a shell
-	Engines   []engine.Status
-	NoneFound string
+	First       bool // nothing has been measured yet
+	Origin      string
+	Keyed, Demo bool
+	Body        string // of a request to try, quoted for a shell
+	Engines     []engine.Status
+	NoneFound   string
 }
 
 func (s *site) connection(r *http.Request) connection {
 	c := connection{Origin: "http://" + r.Host, Keyed: r.Header.Get("Authorization") != "", NoneFound: s.Registry.NoneFound()}
-	for _, e := range s.Registry.Engines() {
-		c.Engines = append(c.Engines, e.Status())
-	}
-	model, _ := json.Marshal(exampleModel(c.Engines)) // a string always encodes
+	c.Engines = statuses(s.Registry)
+	c.Body, c.Demo = exampleBody(c.Engines), s.Demo
+	return c
+}
+
+func exampleBody(engines []engine.Status) string {
+	model, _ := json.Marshal(exampleModel(engines)) // a string always encodes
 	body := `{"model": ` + string(model) + `, "stream": true, "max_tokens": 200,` + "\n" + `       "messages": [{"role": "user", "content": "Why is the sky blue?"}]}`
 	// The name is an engine's text. As a JSON escape, a quote in it cannot end the shell's string.
-	c.Body = "'" + strings.ReplaceAll(body, "'", `\u0027`) + "'"
-	return c
+	return "'" + strings.ReplaceAll(body, "'", `\u0027`) + "'"
 }
 
 // exampleModel prefers a model that is loaded, so that trying it is quick and unloads nothing.

@@ -17,12 +17,16 @@ type health struct {
 
 func healthOf(s *stack.Stack) health {
 	s.Registry.AwaitFirstLook()
-	h := health{
-		Status: "ok", Version: s.Version, Engines: []engine.Status{},
+	return health{
+		Status: "ok", Version: s.Version, Engines: statuses(s.Registry),
 		Active: s.Pipeline.ActiveCount(), Dropped: s.Pipeline.Dropped(), LostSpans: s.Telemetry.LostSpans(),
 	}
-	for _, e := range s.Registry.Engines() {
-		h.Engines = append(h.Engines, e.Status())
+}
+
+func statuses(registry *engine.Registry) []engine.Status {
+	all := []engine.Status{}
+	for _, e := range registry.Engines() {
+		all = append(all, e.Status())
 	}
-	return h
+	return all
 }

@@ -39,11 +39,8 @@ type flight struct {
 
 func (s *site) live() *live {
 	active := s.Pipeline.Active()
-	l := &live{Demo: s.Demo, Machine: readings(s.Sampler.Snapshot()), Active: len(active)}
+	l := &live{Demo: s.Demo, Engines: statuses(s.Registry), Machine: readings(s.Sampler.Snapshot()), Active: len(active)}
 	l.Revision, _ = s.Store.Revision(s.now()) // a view that needs the database says what is wrong with it
-	for _, e := range s.Registry.Engines() {
-		l.Engines = append(l.Engines, e.Status())
-	}
 	for _, a := range active[:min(len(active), mostFlightsShown)] {
 		f := flight{Active: a, Name: cmp.Or(a.Model, summary.Unnamed), State: "waiting for the reply", Elapsed: report.Millis(a.ElapsedMs)}
 		f.Waited = min(part(record.Or(a.TTFTClientMs, a.ElapsedMs), a.ElapsedMs), 100)

@@ -76,7 +76,7 @@ func (s *site) overview(r *http.Request) (view, error) {
 	}
 	filter := selected.filter()
 	filter.Since = p.start(now)
-	used, err := s.Store.Usage(store.UsageQuery{Filter: filter, Now: now, Groups: mostGroupsShown, Step: p.step, StepModels: colours})
+	used, err := s.Store.Usage(store.UsageQuery{Filter: filter, Now: now, Groups: mostGroupsShown, Step: p.step, StepModels: seriesColours})
 	if err != nil {
 		return v, err
 	}

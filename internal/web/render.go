@@ -66,6 +66,12 @@ var templates = sync.OnceValue(func() *template.Template {
 			encoded, err := json.Marshal(value)
 			return string(encoded), err
 		},
+		"cell": func(text string) string {
+			if text == report.Absent {
+				return absent
+			}
+			return text
+		},
 		"comma":  humanize.Comma,
 		"tokens": optional(compact),
 		"number": optional(report.Number),
@@ -109,11 +115,11 @@ func part(length, whole float64) chart.Percent {
 
 // A figure is a chart under its title. With nothing to draw, it says Empty.
 type figure struct {
-	Title, About, Empty string
+	Title, About, XTitle, Empty string
 	*chart.Drawing
 }
 
-// colours is how many series the style sheet can tell apart.
-const colours = 6
+// seriesColours is how many series the style sheet can tell apart.
+const seriesColours = 6
 
-func colour(n int) string { return "c" + string(rune('0'+n%colours)) }
+func colour(n int) string { return "c" + string(rune('0'+n%seriesColours)) }

@@ -88,10 +88,10 @@ func (t trends) figures(colours []string) []figure {
 	}
 	each := " each " + t.stepWords
 	return []figure{
-		{"Speed", "median tok/s" + each, "No reply had both exact token counts and a time to divide them by.", speed.Draw()},
-		{"Time to first token", "median" + each, "No reply was streamed, so none had a first token to time.", ttft.Draw()},
-		{"Power", "mean watts while requests ran", "No power was measured. “asiai-proxy doctor” says which sensors work here.", power.Draw()},
-		{"Requests", "begun" + each, "", requests.Draw()},
+		{Title: "Speed", About: "median tok/s" + each, Drawing: speed.Draw(), Empty: "No reply had both exact token counts and a time to divide them by."},
+		{Title: "Time to first token", About: "median" + each, Drawing: ttft.Draw(), Empty: "No streamed reply was completed, so there is no first token to time."},
+		{Title: "Power", About: "mean watts while requests ran", Drawing: power.Draw(), Empty: "No power was measured. “asiai-proxy doctor” says which sensors work here."},
+		{Title: "Requests", About: "begun" + each, Drawing: requests.Draw()},
 	}
 }
 

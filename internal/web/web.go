@@ -40,6 +40,9 @@ func handler(parts *stack.Stack, now func() time.Time) http.Handler {
 	get("{$}", s.serve(s.overview))
 	get("requests", s.serve(s.requests))
 	get("requests/{id}", s.serve(s.request))
+	get("benchmarks", s.serve(s.benchmarks))
+	get("benchmarks/{id}", s.serve(s.benchmark))
+	get("compare", s.serve(s.compare))
 	get("connect", s.serve(s.connect))
 	get("", s.serve(func(r *http.Request) (view, error) {
 		return view{}, refusal{http.StatusNotFound, "There is no page at " + r.URL.Path + "."}
@@ -76,6 +79,8 @@ func (s *site) serve(build func(*http.Request) (view, error)) http.HandlerFunc {
 		status, err := http.StatusOK, error(nil)
 		if p.view, err = build(r); err != nil {
 			status, p.view = problem(err)
+		} else if d, ok := p.Data.(document); ok && r.URL.Query().Has("file") {
+			p = reportPage(d.Document)
 		}
 		s.send(w, status, "page", p)
 	}
