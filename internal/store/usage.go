@@ -15,8 +15,8 @@ type UsageQuery struct {
 	Now    time.Time // the end of the time
 	Groups int       // how many models, and clients, to tell apart: the busiest. The rest are Other.
 
-	// Step, which is Minute, QuarterHour or QuarterDay, asks for Usage.Steps too. The busiest
-	// StepModels models have their own figures in them.
+	// Step asks for Usage.Steps too, counted from Usage.Since. It is Minute, QuarterHour or a multiple
+	// of QuarterDay. The busiest StepModels models have their own figures in each step.
 	Step       time.Duration
 	StepModels int
 }
@@ -56,7 +56,7 @@ type piece struct{ step, from, to int64 }
 // pieces covers the time with few rollups: the finest that are still kept at its start, then coarser ones.
 func (q UsageQuery) pieces() []piece {
 	all, now := tiers(), q.Now.Unix()
-	usable := slices.DeleteFunc(all[:], func(t tier) bool { return q.Step > 0 && t.step != int64(q.Step.Seconds()) })
+	usable := slices.DeleteFunc(all[:], func(t tier) bool { return q.Step > 0 && t.step != int64(min(q.Step, QuarterDay).Seconds()) })
 	from := max(q.Since.Unix(), now-usable[len(usable)-1].keep)
 	for from < now-usable[0].keep {
 		usable = usable[1:]
@@ -122,7 +122,7 @@ func (s *Store) Usage(q UsageQuery) (*Usage, error) {
 		clients.merge(groupName{name: row.client}, &one)
 		rank := models.merge(groupName{row.engine, row.model}, &one)
 		if q.Step > 0 {
-			step.merge(row.start, rank, &one)
+			step.merge(row.start-(row.start-u.Since.Unix())%int64(q.Step.Seconds()), rank, &one)
 		}
 	}
 	step.finish()

@@ -107,6 +107,17 @@ func TestUsageAgreesWithTheRequests(t *testing.T) {
 	}
 }
 
+func TestDaysAreCountedFromTheStart(t *testing.T) {
+	s, since := storetest.New(t), time.Date(2026, 3, 11, 18, 0, 0, 0, time.UTC)
+	for _, after := range []time.Duration{-time.Second, 0, oneDay - time.Second, 2 * oneDay} {
+		storetest.Add(t, s, storetest.Request(since.Add(after), "m", "c"))
+	}
+	steps := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: since}, Step: oneDay}).Steps
+	if len(steps) != 2 || !steps[0].Start.Equal(since) || steps[0].Requests != 2 || !steps[1].Start.Equal(since.Add(2*oneDay)) {
+		t.Errorf("steps: %+v", steps)
+	}
+}
+
 func TestUsageLeavesTheUnknownAbsent(t *testing.T) {
 	s := storetest.New(t)
 	r := storetest.Request(evening(), "m", "c")

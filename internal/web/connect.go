@@ -27,7 +27,9 @@ func (s *site) connection(r *http.Request) connection {
 
 func exampleBody(engines []engine.Status) string {
 	model, _ := json.Marshal(exampleModel(engines)) // a string always encodes
-	body := `{"model": ` + string(model) + `, "stream": true, "max_tokens": 200,` + "\n" + `       "messages": [{"role": "user", "content": "Why is the sky blue?"}]}`
+	body := `{"model": ` + string(model) + `,
+  "stream": true, "max_tokens": 200, "messages": [
+  {"role": "user", "content": "Why is the sky blue?"}]}`
 	// The name is an engine's text. As a JSON escape, a quote in it cannot end the shell's string.
 	return "'" + strings.ReplaceAll(body, "'", `\u0027`) + "'"
 }

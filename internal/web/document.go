@@ -38,7 +38,12 @@ type bar struct {
 
 func documentView(d bench.Document, download link) view {
 	tables := slices.DeleteFunc(slices.Clone(d.Tables), func(t bench.Table) bool { return len(t.Rows) == 0 })
-	lead := min(len(tables), 1)
+	// The main table comes before the charts, unless it would push them out of sight.
+	const mostRowsInLead = 8
+	lead := 0
+	if len(tables) > 0 && len(tables[0].Rows) <= mostRowsInLead {
+		lead = 1
+	}
 	shown := document{Document: d, Download: download, Lead: tables[:lead], Rest: tables[lead:]}
 	colours := palette{}
 	for _, c := range d.Charts {
@@ -61,6 +66,12 @@ func (p palette) of(name string) string {
 	return p[name]
 }
 
+// variant returns what a bar's label ends in, as "ollama, cold" and "ollama qwen3 in 7" do, or else
+// all of it. Coloured by that, bars that come in pairs take two colours.
+func variant(label string) string {
+	return label[max(strings.LastIndex(label, ", "), strings.LastIndex(label, " in "), 0):]
+}
+
 // caption splits "Speed (higher is better)" into a title and a remark.
 func caption(c bench.Chart) (title, remark string) {
 	title, remark, _ = strings.Cut(c.Title, " (")
@@ -80,7 +91,7 @@ func barChartOf(c bench.Chart, colours palette) (shown barChart) {
 		most = max(most, b.Value, b.High)
 	}
 	for _, b := range c.Bars {
-		row := bar{Label: b.Label, Value: format(b.Value), Colour: colours.of(b.Label), Length: part(b.Value, most)}
+		row := bar{Label: b.Label, Value: format(b.Value), Colour: colours.of(variant(b.Label)), Length: part(b.Value, most)}
 		if b.High > 0 {
 			row.Range, row.Low, row.High, ranged = format(b.Low)+" to "+format(b.High), part(b.Low, most), part(b.High, most), true
 		}
@@ -102,8 +113,9 @@ func sweepOf(c bench.Chart, colours palette) figure {
 	}
 	xs := slices.Sorted(maps.Keys(labels))
 	drawn := chart.Chart{Value: inUnit(c.Unit), MayLog: c.Unit == "ms"}
-	if c.Unit == "ms" {
-		drawn.Tick = roundMillis
+	unit := c.Unit
+	if unit == "ms" {
+		drawn.Tick, unit = roundMillis, "" // each tick has its own
 	}
 	const mostTicks = 6 // on a phone
 	for i, x := range xs {
@@ -122,5 +134,5 @@ func sweepOf(c bench.Chart, colours palette) figure {
 		drawn.Series = append(drawn.Series, chart.Series{Name: series.Name, Colour: colours.of(series.Name), Values: values})
 	}
 	title, remark := caption(c)
-	return figure{Title: title, About: strings.TrimSuffix(c.Unit+", "+remark, ", "), XTitle: c.XTitle, Empty: "Nothing was measured.", Drawing: drawn.Draw()}
+	return figure{Title: title, About: strings.Trim(unit+", "+remark, ", "), XTitle: c.XTitle, Empty: "Nothing was measured.", Drawing: drawn.Draw()}
 }

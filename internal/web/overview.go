@@ -21,7 +21,7 @@ const (
 )
 
 type overview struct {
-	Period          string
+	Title, Period   string
 	Periods, Chips  []link
 	Simulated       bool
 	Tiles           []tile
@@ -59,28 +59,27 @@ type cause struct {
 
 func (s *site) overview(r *http.Request) (view, error) {
 	now, selected := s.now(), selectionOf("", r.URL.Query(), "range", "engine", "model", "client")
+	v := view{Template: "overview", Title: "Overview", Tab: "overview", Follows: true}
 	latest, err := s.Store.Latest()
 	if err != nil {
-		return view{}, err
+		return v, err
 	}
 	p, err := choosePeriod(selected.query.Get("range"), now, latest)
 	if err != nil {
 		return view{}, err
 	}
-	v := view{Template: "overview", Title: "Overview", Tab: "overview", Follows: true}
 	if latest.IsZero() {
 		first := s.connection(r)
 		first.First = true
 		v.Template, v.Data = "connect", first
 		return v, nil
 	}
-	filter := selected.filter()
-	filter.Since = p.start(now)
-	used, err := s.Store.Usage(store.UsageQuery{Filter: filter, Now: now, Groups: mostGroupsShown, Step: p.step, StepModels: seriesColours})
+	query := p.query(now, selected.filter())
+	used, err := s.Store.Usage(query)
 	if err != nil {
 		return v, err
 	}
-	o := overview{Period: p.words, Chips: selected.chips(), Simulated: used.Simulated, Notes: summary.Notes(used.Total, used.LeftOut)}
+	o := overview{Title: "The last " + p.words, Period: "the last " + p.words, Chips: selected.chips(), Simulated: used.Simulated, Notes: summary.Notes(used.Total, used.LeftOut)}
 	for _, other := range periods() {
 		o.Periods = append(o.Periods, link{other.label, selected.with("range", other.key), other.key == p.key})
 	}
@@ -93,7 +92,7 @@ func (s *site) overview(r *http.Request) (view, error) {
 		if o.Causes, err = s.causes(used, list); err != nil {
 			return v, err
 		}
-		search := store.Search{Filter: filter}
+		search := store.Search{Filter: query.Filter}
 		if search.Newest = latestShown; len(o.Chips) > 0 {
 			search.From = used.Newest("")
 		}

@@ -9,6 +9,8 @@ import (
 	"asiai-proxy/internal/store"
 )
 
+const day = 24 * time.Hour
+
 // A period is one of the stretches of time that the overview shows.
 type period struct {
 	key, label, words string
@@ -23,9 +25,9 @@ type period struct {
 
 func periods() []period {
 	return []period{
-		{"hour", "Hour", "the last hour", store.Minute, "minute", 60, time.Minute, func(t time.Time) bool { return t.Minute()%10 == 0 }, "15:04"},
-		{"day", "Day", "the last 24 hours", store.QuarterHour, "15 minutes", 96, store.QuarterHour, func(t time.Time) bool { return t.Minute() == 0 && t.Hour()%4 == 0 }, "15:04"},
-		{"month", "Month", "the last 30 days", store.QuarterDay, "6 hours", 120, store.QuarterHour, func(t time.Time) bool { return t.Minute() == 0 && t.Hour() == 0 && t.Weekday() == time.Monday }, "Jan 2"},
+		{"hour", "Hour", "hour", store.Minute, "minute", 60, time.Minute, func(t time.Time) bool { return t.Minute()%10 == 0 }, "15:04"},
+		{"day", "Day", "24 hours", store.QuarterHour, "15 minutes", 96, store.QuarterHour, func(t time.Time) bool { return t.Minute() == 0 && t.Hour()%4 == 0 }, "15:04"},
+		{"month", "Month", "30 days", day, "day", 30, store.QuarterHour, func(t time.Time) bool { return t.Minute() == 0 && t.Hour() == 0 && t.Weekday() == time.Monday }, "Jan 2"},
 	}
 }
 
@@ -44,16 +46,30 @@ func choosePeriod(key string, now, latest time.Time) (p period, err error) {
 
 func (p period) length() time.Duration { return time.Duration(p.steps) * p.step }
 
-// start makes the last step the one that is under way.
-func (p period) start(now time.Time) time.Time { return now.Truncate(p.step).Add(p.step - p.length()) }
+// start makes the last step the one that is under way. Days begin as near to local midnight as rollups allow.
+func (p period) start(now time.Time) time.Time {
+	var ahead time.Duration
+	if _, offset := now.Zone(); p.step == day {
+		ahead = (time.Duration(offset) * time.Second).Round(store.QuarterDay)
+	}
+	return now.Add(ahead).Truncate(p.step).Add(p.step - p.length() - ahead)
+}
+
+func (p period) query(now time.Time, filter store.Filter) store.UsageQuery {
+	filter.Since = p.start(now)
+	return store.UsageQuery{Filter: filter, Now: now, Groups: mostGroupsShown, Step: p.step, StepModels: seriesColours}
+}
 
 // frame returns a chart of the period with a place for each step, and no series yet.
 func (p period) frame(now time.Time) (c chart.Chart) {
 	start := p.start(now)
 	at := func(t time.Time) chart.Percent { return part(t.Sub(start).Seconds(), p.length().Seconds()) }
 	for i := range p.steps {
-		from := start.Add(time.Duration(i) * p.step)
-		c.Places = append(c.Places, chart.Mark{At: at(from.Add(p.step / 2)), Label: from.Format("Mon Jan 2, 15:04–") + from.Add(p.step).Format("15:04")})
+		from, endLayout := start.Add(time.Duration(i)*p.step), "–15:04"
+		if p.step == day {
+			endLayout = " to Mon 15:04"
+		}
+		c.Places = append(c.Places, chart.Mark{At: at(from.Add(p.step / 2)), Label: from.Format("Mon Jan 2, 15:04") + from.Add(p.step).Format(endLayout)})
 	}
 	for t := start; at(t) < 100; t = t.Add(p.tickSearch) {
 		if p.isTick(t) {

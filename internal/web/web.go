@@ -78,7 +78,9 @@ func (s *site) serve(build func(*http.Request) (view, error)) http.HandlerFunc {
 		p := page{Live: s.live(), Version: s.Version, Zone: s.now().Format("MST")}
 		status, err := http.StatusOK, error(nil)
 		if p.view, err = build(r); err != nil {
+			follows := p.Follows
 			status, p.view = problem(err)
+			p.Follows = follows // so that an open page recovers with the database
 		} else if d, ok := p.Data.(document); ok && r.URL.Query().Has("file") {
 			p = reportPage(d.Document)
 		}

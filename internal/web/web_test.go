@@ -41,7 +41,7 @@ func guessed(at time.Time) *record.Record {
 func TestAnEmptyPageTellsHowToConnect(t *testing.T) {
 	f := start(t, time.Now, "")
 	page := f.get("")
-	shows(t, page, "Nothing measured yet", "OPENAI_BASE_URL= "+f.url+" /v1", "simulated")
+	shows(t, page, "Nothing measured yet", "OPENAI_BASE_URL= "+f.url+" /v1", "demo")
 	hides(t, page, "Authorization")
 	shows(t, f.get("requests"), "No request here")
 	shows(t, f.get("benchmarks"), "No benchmark yet")
@@ -51,8 +51,8 @@ func TestAnEmptyPageTellsHowToConnect(t *testing.T) {
 	if a := f.do(http.MethodPost, "/v1/chat/completions", body, nil); a.status != http.StatusOK {
 		t.Fatalf("status %d: %s", a.status, a.body)
 	}
-	f.await("", "Over the last hour")
-	shows(t, f.get(""), "Over the last hour simulated", "Requests 1 none failed", "Tokens out 200")
+	f.await("", "The last hour")
+	shows(t, f.get(""), "The last hour simulated", "Requests 1 none failed", "Tokens out 200")
 }
 
 func TestARequestShowsWhileItStreams(t *testing.T) {
@@ -76,12 +76,12 @@ func TestOverview(t *testing.T) {
 	failure := storetest.Request(evening().Add(-5*time.Hour), "qwen3:8b", "curl")
 	failure.Outcome, failure.Error = record.Unreachable, "connection refused"
 	storetest.Add(t, f.Store, failure)
-	shows(t, f.get(""), "Over the last 24 hours", "Median speed –", "Energy – not measured", "No power was measured")
+	shows(t, f.get(""), "The last 24 hours", "Median speed –", "Energy – not measured", "No power was measured")
 	shows(t, f.get("?range=hour"), "No request in the last hour")
 
 	storetest.Add(t, f.Store, slowTurn(evening().Add(-time.Minute)), guessed(evening()))
 	page := f.get("")
-	shows(t, page, "Over the last hour", "Median speed 50.0 tok/s", "Median TTFT 14.0 s", "Requests 2 none failed",
+	shows(t, page, "The last hour", "Median speed 50.0 tok/s", "Median TTFT 14.0 s", "Requests 2 none failed",
 		"Tokens out 301 20,000 in, 25% cached", "Energy 602 J 2.00 J a token", "prefix_changed 10.5 s 1 request The system prompt changed.",
 		"gemma3 ollama 1 – – – – – – – – 0", "~888 – ~777", "leave out 1 request for which the engine gave no count")
 	for _, tip := range []string{`"title":"Sat Mar 14, 19:37–19:38","rows":[["c1","qwen3:8b","50.0 tok/s"]]`, `["rail-gpu","GPU","30.1 W"]`} {
@@ -93,7 +93,7 @@ func TestOverview(t *testing.T) {
 	hides(t, f.get(linkTo(t, page, "1 request")), "gemma3")
 
 	narrowed := f.get(linkTo(t, f.get(linkTo(t, page, "Month")), "curl"))
-	shows(t, narrowed, "Over the last 30 days", "client: curl", "Requests 2 1 failed")
+	shows(t, narrowed, "The last 30 days", "client: curl", "Requests 2 1 failed")
 	hides(t, narrowed, "opencode")
 	failures := f.get(linkTo(t, narrowed, "1 failed"))
 	hides(t, failures, "gemma3")
@@ -118,7 +118,7 @@ func TestRequestsArePaged(t *testing.T) {
 	storetest.Traffic{Requests: 60, Models: 1, Clients: 1, Until: evening(), Over: time.Minute}.Fill(t, f.Store, nil)
 	first := f.get("requests")
 	second := f.get(linkTo(t, first, "Older →"))
-	if a, b := strings.Count(first, "client-0"), strings.Count(second, "client-0"); a != 50 || b != 10 {
+	if a, b := strings.Count(visible(first), "client-0"), strings.Count(visible(second), "client-0"); a != 50 || b != 10 {
 		t.Errorf("pages of %d and %d requests", a, b)
 	}
 	hides(t, second, "Older")

@@ -14,6 +14,7 @@ function element(tag, className, ...children) {
 const cursor = element("div", "cursor");
 const tooltip = element("div", "tooltip");
 let shownTip = -1;
+let pointer = [0, 0];
 
 const tipsOf = (plot) => (plot.tips ??= JSON.parse(plot.dataset.tips));
 
@@ -36,17 +37,18 @@ function hideTip() {
   tooltip.remove();
 }
 
-function point(event) {
-  const plot = event.target.closest?.(".plot");
+function followPointer(event) {
+  if (event) pointer = [event.clientX, event.clientY];
+  const plot = document.elementFromPoint(...pointer)?.closest(".plot");
   if (!plot) return hideTip();
-  const x = (100 * (event.clientX - plot.getBoundingClientRect().left)) / plot.clientWidth;
+  const x = (100 * (pointer[0] - plot.getBoundingClientRect().left)) / plot.clientWidth;
   const distances = tipsOf(plot).map((tip) => Math.abs(tip.x - x));
   showTip(plot, distances.indexOf(Math.min(...distances)));
 }
 
-document.addEventListener("pointermove", point);
-document.addEventListener("pointerdown", point);
-document.addEventListener("focusout", hideTip);
+document.addEventListener("pointermove", followPointer);
+document.addEventListener("pointerdown", followPointer);
+document.addEventListener("keyup", ({ key }) => (key === "Tab" || key === "Escape") && hideTip());
 document.documentElement.addEventListener("mouseleave", hideTip);
 document.addEventListener("keydown", (event) => {
   const plot = event.target.closest?.(".plot");
@@ -86,7 +88,8 @@ let viewFetched = performance.now();
 async function fetchPage(path) {
   // A relative URL would inherit a user name and password from the page's, which fetch refuses.
   const response = await fetch(location.origin + path, { signal: AbortSignal.timeout(10000) });
-  if (!response.ok) throw new Error(response.statusText);
+  // A page that explains a failure is worth showing; a bare refusal is not.
+  if (!response.headers.get("Content-Type")?.startsWith("text/html")) throw new Error(response.statusText);
   return fillOrigin(new DOMParser().parseFromString(await response.text(), "text/html"));
 }
 
@@ -98,8 +101,7 @@ function replace(shown, fresh) {
   sideways(fresh).forEach((scroller, i) => (scroller.scrollLeft = offsets[i] ?? 0));
 }
 
-const isBeingRead = (main) =>
-  main.contains(tooltip) || one(":focus-visible, :active", main) || !getSelection().isCollapsed;
+const isInUse = (main) => one(":focus-visible, :active", main) || !getSelection().isCollapsed;
 
 async function refresh() {
   const live = await fetchPage(document.body.dataset.live);
@@ -107,10 +109,14 @@ async function refresh() {
   for (const part of ["#engines", "#now"]) replace(one(part), one(part, live));
 
   const main = one("main[data-revision]");
-  if (!main || isBeingRead(main)) return;
+  if (!main || isInUse(main)) return;
   if (performance.now() - viewFetched < (revision === main.dataset.revision ? MOST_VIEW_AGE_MS : LEAST_VIEW_AGE_MS)) return;
   viewFetched = performance.now();
-  replace(main, one("main", await fetchPage(location.pathname + location.search)));
+  const fresh = await fetchPage(location.pathname + location.search);
+  if (isInUse(main)) return;
+  const hovered = tooltip.isConnected;
+  replace(main, one("main", fresh));
+  if (hovered) followPointer();
 }
 
 async function poll() {
