@@ -172,7 +172,7 @@ func (r *Report) explainTie(v *Verdict, lead stats.Difference) string {
 		return "One request does not show the noise; replay more."
 	case v.NoisePercent == nil:
 		v.RunsToSettle = DefaultRuns
-		return fmt.Sprintf("One run does not show the noise; use --runs %d.", DefaultRuns)
+		return fmt.Sprintf("One run does not show the noise, so no lead counts; use --runs %d.", DefaultRuns)
 	}
 	gap := 100 * math.Expm1(math.Abs(lead.Log))
 	seen := fmt.Sprintf("They are %.1f%% apart (noise ±%.1f%%)", gap, *v.NoisePercent)

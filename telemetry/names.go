@@ -82,6 +82,11 @@ const (
 	keyFindingMessage attribute.Key = "asiai.finding.message"
 	keySink           attribute.Key = "asiai.sink"
 
+	keyBenchWorkload attribute.Key = "asiai.bench.workload"
+	keyBenchPoint    attribute.Key = "asiai.bench.point"
+	keyBenchPrompt   attribute.Key = "asiai.bench.prompt"
+	keyBenchRun      attribute.Key = "asiai.bench.run"
+
 	// Followed by the rail: asiai.power.gpu, asiai.power.cpu, ...
 	keyPowerPrefix = "asiai.power."
 )
@@ -102,6 +107,12 @@ var (
 	findings        = name{"asiai.findings", "{finding}", "Reasons found for slow requests."}
 	activeRequests  = name{"asiai.requests.active", "{request}", "Requests that engines are working on."}
 	droppedRecords  = name{"asiai.records.dropped", "{record}", "Records that a full queue or a failing sink lost."}
+
+	benchRate       = name{"asiai.bench.decode.rate", "{token}/s", "A benchmark's median speed of generation."}
+	benchTTFT       = name{"asiai.bench.ttft", "s", "A benchmark's median time to first token, by the proxy's clock."}
+	benchPower      = name{"asiai.bench.power", "W", "The GPU's mean power during a benchmark."}
+	benchEfficiency = name{"asiai.bench.efficiency", "{token}/J", "A benchmark's speed for each watt of the GPU."}
+	benchCV         = name{"asiai.bench.cv", "1", "A benchmark's run-to-run deviation over its mean speed."}
 
 	hardwareEnergy      = name{"hw.energy", "J", "Energy used, by rail."}
 	hardwarePower       = name{"hw.power", "W", "Power drawn, by rail."}

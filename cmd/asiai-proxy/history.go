@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,21 +22,23 @@ type historyFlags struct {
 	since   settings.Span
 	filter  store.Filter
 	summary summaryFlags
+	exports exports
 }
 
 func (a *app) historyCommand() *cobra.Command {
 	var f historyFlags
 	command := &cobra.Command{
-		Use:   "history",
+		Use:   "history [ID]",
 		Short: "List stored benchmarks or live requests",
 		Example: `  asiai-proxy history
+  asiai-proxy history 7 --export report.html
   asiai-proxy history --live --since 1h --model qwen3:8b
   asiai-proxy history --summary 24h --price 0.30
   asiai-proxy history --live --json | jq .decode_tok_per_sec`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if f.filter.Newest < 0 {
-				return usage(fmt.Errorf("--limit is %d; give a count, or 0 for all", f.filter.Newest))
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, ids []string) error {
+			if err := f.check(ids); err != nil {
+				return usage(err)
 			}
 			if !a.json && !command.Flags().Changed("limit") {
 				f.filter.Newest = defaultShown
@@ -50,6 +53,9 @@ func (a *app) historyCommand() *cobra.Command {
 			if f.summary.span != 0 {
 				return a.summarize(db, f.filter, f.summary)
 			}
+			if !f.live {
+				return a.showBenchmarks(db, f.filter, ids, f.exports)
+			}
 			return a.listRequests(db, f.filter)
 		},
 	}
@@ -62,8 +68,23 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.IntVarP(&f.filter.Newest, "limit", "n", 0, fmt.Sprintf("only the newest `N`; 0 for all (default %d, or all with --json)", defaultShown))
 	flags.BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
 	f.summary.register(flags)
+	f.exports.register(flags, true)
 	a.jsonFlag(flags)
 	return command
+}
+
+func (f *historyFlags) check(ids []string) error {
+	switch ofRequests := f.live || f.summary.span != 0; {
+	case f.filter.Newest < 0:
+		return fmt.Errorf("--limit is %d; give a count, or 0 for all", f.filter.Newest)
+	case len(ids) > 0 && ofRequests:
+		return errors.New("an ID names a benchmark, and does not go with --live or --summary")
+	case len(ids) == 0 && len(f.exports.paths) > 0:
+		return errors.New("--export writes one benchmark; give its ID")
+	case f.filter.Client != "" && !ofRequests:
+		return errors.New("--client selects live requests; add --live")
+	}
+	return f.exports.check()
 }
 
 func (a *app) listRequests(db *store.Store, filter store.Filter) error {

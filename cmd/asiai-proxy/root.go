@@ -62,7 +62,11 @@ Every flag can also be set by a variable (--api-key is ASIAI_API_KEY) or in the 
 	flags.StringVar(&a.dataDir, "data-dir", "", "`folder` for the database (default: in the user's data folder)")
 	root.AddCommand(
 		a.serveCommand(),
+		a.benchCommand(),
+		a.validateCommand(),
+		a.replayCommand(),
 		a.historyCommand(),
+		a.compareCommand(),
 		a.monitorCommand(),
 		a.doctorCommand(),
 		a.serviceCommand(),

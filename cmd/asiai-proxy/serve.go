@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"asiai-proxy/bench"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/pipeline"
 	"asiai-proxy/internal/record"
@@ -29,6 +30,7 @@ import (
 
 type serveFlags struct {
 	listen, certFile, keyFile string
+	recordFile                string
 	noAPIKey                  bool
 	keep                      int
 	grace                     time.Duration
@@ -62,6 +64,7 @@ func (a *app) addServeFlags(f *serveFlags, flags *pflag.FlagSet) {
 	flags.StringVar(&f.certFile, "tls-cert", "", "serve TLS with this PEM certificate `file`")
 	flags.StringVar(&f.keyFile, "tls-key", "", "the certificate's PEM key `file`")
 	flags.BoolVar(&f.proxy.Passive, "passive", false, "never ask an engine for token counts; estimate those it leaves out")
+	flags.StringVar(&f.recordFile, "record", "", "append every request, with its prompt, to this `file` for 'replay'")
 	flags.IntVar(&f.keep, "keep-requests", store.DefaultKeep, "how many live requests the database keeps")
 	flags.DurationVar(&f.grace, "grace", 10*time.Second, "how long streams may finish after SIGINT or SIGTERM")
 	a.engineFlags(flags)
@@ -107,6 +110,16 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	if err != nil {
 		return err
 	}
+	var sinks []pipeline.Sink
+	if f.recordFile != "" {
+		recorder, err := bench.NewRecorder(f.recordFile, a.log)
+		if err != nil {
+			return usage(fmt.Errorf("--record: %w", err))
+		}
+		defer recorder.Close()
+		sinks = append(sinks, recorder.Sink())
+		a.log.Info("Recording requests, with their prompts, to " + f.recordFile + ".")
+	}
 	s, err := stack.Open(options)
 	if err != nil {
 		return usage(err)
@@ -127,7 +140,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	address := ownURL(listener, f.proxy.Certificate != nil)
 	a.log.Info("Listening on " + listener.Addr().String() + ". Point your apps at " + address + "/v1 and open " + address + proxy.OwnPrefix)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	if err := s.Start(ctx, port, a.recordPrinter(), pipeline.Sink{Name: "database", Write: s.Store.AddRequests, Retry: true}); err != nil {
+	sinks = append(sinks, a.recordPrinter(), pipeline.Sink{Name: "database", Write: s.Store.AddRequests, Retry: true})
+	if err := s.Start(ctx, port, sinks...); err != nil {
 		return err
 	}
 	for _, endpoint := range s.Telemetry.Endpoints {

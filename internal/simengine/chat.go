@@ -155,7 +155,10 @@ func (g *generation) whole() {
 	reply(g.w, http.StatusOK, object{
 		"id": "chatcmpl-sim", "object": "chat.completion", "model": g.request.Model, "usage": g.usage,
 		"choices": []object{{"index": 0, "finish_reason": "length", "message": object{"role": "assistant", "content": content.String()}}},
-		"timings": object{"predicted_ms": record.Millis(g.truth.LastToken.Sub(g.truth.FirstToken))},
+		"timings": object{
+			"prompt_ms":    record.Millis(g.truth.FirstToken.Sub(g.truth.Received)),
+			"predicted_ms": record.Millis(g.truth.LastToken.Sub(g.truth.FirstToken)),
+		},
 	})
 }
 

@@ -1,0 +1,167 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	safe "asiai-proxy/internal/text"
+)
+
+// A Prompt is one user message, and the most tokens to answer it with.
+type Prompt struct {
+	Name      string `json:"name"`
+	Text      string `json:"prompt"`
+	MaxTokens int    `json:"max_tokens"`
+}
+
+// QuickPrompt names the one prompt of --quick.
+const QuickPrompt = "code"
+
+// standardPrompts each ask for more than their limit allows, so that a model seldom stops early.
+func standardPrompts() []Prompt {
+	return []Prompt{
+		{QuickPrompt, "Write a Python class for a least-recently-used cache whose entries can expire. Give it get, put, delete " +
+			"and resize methods with type hints and docstrings, and then write a unit test for each method.", 512},
+		{"tool_call", "You can call find_trains(origin, destination, date), book_room(city, date, nights) and get_forecast(city, date). " +
+			"Plan a trip that leaves Lyon on 3 May and spends two nights each in Turin, Milan, Zurich and Munich. " +
+			"Answer only with a JSON array of all the calls needed, each with its name and arguments.", 256},
+		{"reasoning", "A bakery has 90 kg of flour and 40 oven hours. A batch of bread takes 6 kg and 2 hours and earns 30 euros; " +
+			"a batch of cakes takes 3 kg and 4 hours and earns 45 euros. Which whole numbers of batches earn the most? " +
+			"Reason step by step, test every corner case, and check your answer.", 384},
+		{"long_gen", "Write a complete Bash script that backs up a list of folders to a second disk each night. It must parse options, " +
+			"take a lock, check free space, make incremental snapshots, verify checksums, prune old snapshots, keep a log, " +
+			"and restore on request. Use one commented function for each step, and end with a full manual.", 1024},
+	}
+}
+
+// fresh returns a new opening for a prompt, which keeps every prompt cache from matching what
+// follows. It is all digits, so that it always counts about the same number of tokens.
+func fresh() string { return fmt.Sprintf("%09d. ", rand.IntN(1e9)) }
+
+const (
+	maxPrompts       = 1000
+	maxPromptFile    = 64 << 20
+	defaultMaxTokens = 256 // for a user's prompt that gives no limit
+)
+
+// ChoosePrompts returns the prompts that each choice stands for: a standard one by its name, or those in a file.
+func ChoosePrompts(choices []string) (chosen []Prompt, err error) {
+	standard := standardPrompts()
+	for _, choice := range choices {
+		var prompts []Prompt
+		choice = strings.TrimSpace(choice)
+		if at := slices.IndexFunc(standard, func(p Prompt) bool { return strings.EqualFold(p.Name, choice) }); at >= 0 {
+			prompts = standard[at : at+1]
+		} else if prompts, err = readPrompts(choice); errors.Is(err, fs.ErrNotExist) {
+			return nil, badChoice("--prompts %q is neither a file nor one of code, tool_call, reasoning and long_gen", choice)
+		} else if err != nil {
+			return nil, BadChoice{err}
+		}
+		for _, prompt := range prompts {
+			if at := slices.IndexFunc(chosen, func(p Prompt) bool { return p.Name == prompt.Name }); at < 0 {
+				chosen = append(chosen, prompt)
+			} else if chosen[at] != prompt {
+				return nil, badChoice("%s: two prompts are named %q; give each its own name", choice, prompt.Name)
+			}
+			if len(chosen) > maxPrompts {
+				return nil, badChoice("%s: more than %d prompts; `replay` takes long lists", choice, maxPrompts)
+			}
+		}
+	}
+	return chosen, nil
+}
+
+// readText returns a user's file as UTF-8, without a byte order mark.
+func readText(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	tooLarge := fmt.Errorf("%s is larger than %d MiB; split it", path, limit>>20)
+	if info, err := file.Stat(); err == nil && info.Size() > limit {
+		return nil, tooLarge
+	}
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
+	if int64(len(content)) > limit {
+		return nil, tooLarge
+	}
+	return content, err
+}
+
+func readPrompts(path string) (prompts []Prompt, err error) {
+	content, err := readText(path, maxPromptFile)
+	if err != nil {
+		return nil, err
+	}
+	extension := filepath.Ext(path)
+	if prompts, err = parsePrompts(content, strings.Contains(strings.ToLower(extension), "json")); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for i, p := range prompts {
+		numbered := fmt.Sprintf("%s_%d", strings.TrimSuffix(filepath.Base(path), extension), i+1)
+		prompts[i].Name, prompts[i].MaxTokens = safe.Name(cmp.Or(p.Name, numbered)), cmp.Or(p.MaxTokens, defaultMaxTokens)
+	}
+	return prompts, nil
+}
+
+// parsePrompts reads one prompt a line, or JSON: objects or strings, in an array or one after another.
+func parsePrompts(content []byte, isJSON bool) (prompts []Prompt, err error) {
+	if isJSON {
+		prompts, err = parseJSONPrompts(content)
+	} else {
+		for line := range bytes.FieldsFuncSeq(content, func(r rune) bool { return r == '\n' || r == '\r' }) {
+			if line = bytes.TrimSpace(line); len(line) > 0 && len(prompts) <= maxPrompts {
+				prompts = append(prompts, Prompt{Text: string(line)})
+			}
+		}
+	}
+	if err == nil && len(prompts) == 0 {
+		err = errors.New("no prompt in it")
+	}
+	return prompts, err
+}
+
+func parseJSONPrompts(content []byte) (prompts []Prompt, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(content))
+	inArray := bytes.HasPrefix(bytes.TrimSpace(content), []byte("["))
+	if inArray {
+		_, _ = decoder.Token() // the bracket just seen
+	}
+	for decoder.More() && len(prompts) <= maxPrompts {
+		var entry json.RawMessage
+		var p Prompt
+		start := len(content) - len(bytes.TrimLeft(content[decoder.InputOffset():], ", \t\r\n"))
+		if err = decoder.Decode(&entry); err == nil && json.Unmarshal(entry, &p.Text) != nil {
+			strict := json.NewDecoder(bytes.NewReader(entry))
+			strict.DisallowUnknownFields()
+			err = strict.Decode(&p)
+		}
+		if err == nil && (strings.TrimSpace(p.Text) == "" || p.MaxTokens < 0 || p.MaxTokens > maxContext) {
+			err = errors.New("no text, or a token limit out of range")
+		}
+		if err != nil {
+			return nil, fmt.Errorf(`line %d: %w; a prompt looks like {"name": "mine", "prompt": "...", "max_tokens": 256}`,
+				1+bytes.Count(content[:start], []byte("\n")), err)
+		}
+		prompts = append(prompts, p)
+	}
+	rest := string(bytes.TrimSpace(content[decoder.InputOffset():]))
+	if len(prompts) <= maxPrompts && rest != map[bool]string{true: "]"}[inArray] {
+		return nil, errors.New("its brackets do not match")
+	}
+	return prompts, nil
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"asiai-proxy/bench"
+	"asiai-proxy/internal/store"
+)
+
+func (a *app) compareCommand() *cobra.Command {
+	var e exports
+	command := &cobra.Command{
+		Use:   "compare A B",
+		Short: "Set two stored benchmarks side by side",
+		Long:  "Shows how benchmark B differs from benchmark A, and whether by more than the noise. 'history' lists the ids.",
+		Example: `  asiai-proxy compare 3 7
+  asiai-proxy compare 3 7 --export upgrade.md`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, ids []string) error {
+			options, err := a.stackOptions()
+			if err = errors.Join(err, e.check()); err != nil {
+				return usage(err)
+			}
+			db := options.NewStore()
+			defer db.Close()
+			var reports [2]*bench.Report
+			for i, id := range ids {
+				if reports[i], err = loadBenchmark(db, id); err != nil {
+					return err
+				}
+			}
+			return a.present(bench.Compare(reports[0], reports[1]), e)
+		},
+	}
+	command.Flags().BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
+	e.register(command.Flags(), false)
+	a.jsonFlag(command.Flags())
+	return command
+}
+
+func loadBenchmark(db *store.Store, given string) (*bench.Report, error) {
+	id, err := strconv.ParseInt(strings.TrimPrefix(given, "#"), 10, 64)
+	if err != nil {
+		return nil, usage(fmt.Errorf("%q is no benchmark's id; `asiai-proxy history` lists them", given))
+	}
+	r, err := bench.Load(db, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, usage(fmt.Errorf("%s has no benchmark %d; `asiai-proxy history` lists them", db.Path, id))
+	}
+	return r, err
+}
+
+// showBenchmarks is history without --live: the list, or with an id that one in full.
+func (a *app) showBenchmarks(db *store.Store, filter store.Filter, ids []string, e exports) error {
+	if len(ids) == 1 {
+		r, err := loadBenchmark(db, ids[0])
+		if err != nil {
+			return err
+		}
+		return a.present(r, e)
+	}
+	reports, err := bench.List(db, filter)
+	if err == nil && len(reports) == 0 {
+		a.log.Info("No stored benchmark matches. `asiai-proxy bench` makes one, and `history --live` lists live requests.")
+	} else if err == nil && !a.json {
+		_, err = io.WriteString(a.out, bench.HistoryDocument(reports).Text(a.out))
+	}
+	for i := len(reports) - 1; i >= 0 && err == nil && a.json; i-- { // oldest first, as requests are
+		err = json.NewEncoder(a.out).Encode(reports[i])
+	}
+	return err
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// exports is the --export flag.
+type exports struct {
+	paths   []string
+	formats map[string]func(io.Writer, result) error
+}
+
+func (e *exports) register(flags *pflag.FlagSet, hasRuns bool) {
+	e.formats = exportFormats(hasRuns)
+	flags.StringArrayVar(&e.paths, "export", nil, "also write to this `file`, which ends in one of "+e.extensions()+"; repeatable")
+}
+
+func (e exports) extensions() string {
+	return strings.Join(slices.Sorted(maps.Keys(e.formats)), ", ")
+}
+
+func (e exports) writer(path string) func(io.Writer, result) error {
+	return e.formats[strings.ToLower(filepath.Ext(path))]
+}
+
+// check tries each path before the measuring, and leaves it as it was.
+func (e exports) check() error {
+	for _, path := range e.paths {
+		if e.writer(path) == nil {
+			return fmt.Errorf("--export %s: the name must end in one of %s", path, e.extensions())
+		}
+		_, missing := os.Lstat(path)
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+		if err == nil {
+			if err = file.Close(); errors.Is(missing, fs.ErrNotExist) {
+				err = os.Remove(path)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("--export: %w", err)
+		}
+	}
+	return nil
+}
+
+func (e exports) write(r result) (failures error) {
+	for _, path := range e.paths {
+		var content bytes.Buffer
+		err := e.writer(path)(&content, r)
+		if err == nil {
+			err = os.WriteFile(path, content.Bytes(), 0o666)
+		}
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("--export: %w", err))
+		}
+	}
+	return failures
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"asiai-proxy/bench"
+)
+
+func (a *app) replayCommand() *cobra.Command {
+	var (
+		plan = bench.Plan{Options: bench.Options{Runs: 1}, MaxGap: time.Minute}
+		e    exports
+	)
+	command := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Send recorded requests to the engines, and compare them request by request",
+		Long: `Replays what 'serve --record FILE' wrote, or a file with one OpenAI-style request body a line,
+as a benchmark. Each reply is capped at its recorded length.`,
+		Example: `  asiai-proxy serve --record traffic.jsonl
+  asiai-proxy replay traffic.jsonl
+  asiai-proxy replay traffic.jsonl -e ollama -m qwen3:8b -m gemma3:12b --pace`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			if plan.Recording, err = bench.ReadRecording(args[0]); err == nil && plan.Paced {
+				err = plan.Recording.CheckPace()
+			}
+			if err != nil {
+				return usage(err)
+			}
+			return a.benchmark(command, &plan, e)
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&plan.Paced, "pace", false, "send each request at its recorded time, not after the one before")
+	flags.Var((*seconds)(&plan.MaxGap), "max-gap", "with --pace, shorten longer pauses to this")
+	flags.BoolVar(&plan.Cold, "cold", false, "start every prompt with one fresh string, so that nothing cached earlier helps")
+	a.planFlags(flags, &plan, &e)
+	return command
+}

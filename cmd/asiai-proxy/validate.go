@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"asiai-proxy/bench"
+	"asiai-proxy/internal/stack"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	var (
+		o bench.Options
+		e exports
+	)
+	command := &cobra.Command{
+		Use:   "validate",
+		Short: "Check the measuring: the engine's timings, a direct stream and a proxied one",
+		Long: `Measures each engine in three ways, on cold prompts, and shows by how much they differ.
+With --demo it also sets the proxy's figures against the simulated engine's true timings,
+with one stream and with 200.`,
+		Example: `  asiai-proxy validate
+  asiai-proxy validate -e ollama -m qwen3:8b --runs 9
+  asiai-proxy validate --demo`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.Check(); err != nil {
+				return usage(err)
+			}
+			v, err := measure(a, command, &o, e, func(ctx context.Context, s *stack.Stack) (*bench.Validation, error) {
+				return bench.Validate(ctx, s, o)
+			})
+			if err == nil && len(v.Results) == 0 && command.Context().Err() == nil {
+				return errors.New("no engine finished a run")
+			}
+			return err
+		},
+	}
+	command.Flags().IntVarP(&o.Runs, "runs", "r", 5, "runs of each method")
+	e.register(command.Flags(), false)
+	a.measuringFlags(command.Flags(), &o)
+	return command
+}
