@@ -32,6 +32,8 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      checks: [all, -QF*, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022] # the defaults, less an editor's refactorings
   exclusions:
     presets:
       - comments # a name that explains itself needs none

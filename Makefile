@@ -35,10 +35,10 @@ vet:
 
 # The product is linted for both systems, since each has files of its own.
 lint-go:
-	@set -e; lint="$$($(INSTALL) golangci-lint)/bin/golangci-lint"; \
-	check() { echo "golangci-lint in $$1 for $$2"; (cd $$1 && GOOS=$$2 "$$lint" run $(TAGS:%=--build-tags=%)); }; \
+	@set -e; lint="$$($(INSTALL) golangci-lint)/bin/golangci-lint"; status=0; \
+	check() { echo "golangci-lint in $$1 for $$2"; (cd $$1 && GOOS=$$2 "$$lint" run $(TAGS:%=--build-tags=%)) || status=1; }; \
 	for module in $(MODULES); do check $$module linux; done; \
-	GOARCH=arm64 check . darwin
+	GOARCH=arm64 check . darwin; exit $$status
 
 lint-python:
 	@set -e; tools="$$($(INSTALL) python-tools)/bin"; \
