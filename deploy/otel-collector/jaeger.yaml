@@ -16,6 +16,7 @@ extensions:
         memory:
           max_traces: 100000
   jaeger_query:
+    enable_tracing: false # otherwise it sends traces of its own queries to localhost:4317
     storage:
       traces: memory
     http:

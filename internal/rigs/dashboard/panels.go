@@ -33,7 +33,7 @@ const (
 
 func rows() []row {
 	return []row{
-		{"Live traffic in the time range", 4, totals()},
+		{"Live traffic in the time range", 3, totals()},
 		{"Speed", 12, speed()},
 		{"Traffic", 8, traffic()},
 		{"Power and heat", 8, power()},
@@ -51,8 +51,10 @@ func totals() []panel {
 		total("Failed", units.PercentUnit, "("+sum(failures)+" or vector(0)) / "+sum(requests)),
 		total("Median TTFT", units.Seconds, median(ttft)),
 		total("Median decode rate", tokPerSec, median(decodeRate)),
+		total("Prompt tokens", units.Short, "round("+sum(tokens+"{"+live+`, gen_ai_token_type="input"}`)+")"),
 		total("Tokens generated", units.Short, "round("+sum(tokens+"{"+live+`, gen_ai_token_type="output"}`)+")"),
 		total("Energy of requests", units.WattHour, sum("asiai_request_energy_joules_sum{"+live+"}")+" / 3600"),
+		total("Records dropped", units.Short, "round("+sum("asiai_records_dropped_total{"+hosts+"}")+")"),
 	}
 }
 
@@ -65,7 +67,7 @@ func speed() []panel {
 			"Tokens a second after the first. One request in twenty is slower than p5.",
 			quantiles(decodeRate, 50, 5)...),
 		chart("Request duration", units.Seconds,
-			"To the end of the reply, whatever its outcome.",
+			"To the end of the reply, whatever its outcome. Its buckets are wide, so these are rough.",
 			quantiles(duration, 50, 95)...),
 		chart("Time per output token", units.Seconds,
 			"The mean gap between a request's tokens.",
@@ -83,8 +85,8 @@ func traffic() []panel {
 				expr:   "60 * " + rate("host_name, asiai_engine, error_type", failures),
 				legend: "{{error_type}} · {{asiai_engine}} · {{host_name}}",
 			}),
-		chart("Requests in flight", units.Short, "At the moment of each export.",
-			query{expr: "sum by (host_name) (asiai_requests_active{" + engines + "})", legend: "{{host_name}}"}),
+		chart("Requests in flight", units.Short, "On all engines, at the moment of each export.",
+			query{expr: "sum by (host_name) (asiai_requests_active{" + hosts + "})", legend: "{{host_name}}"}),
 		chart("Tokens", tokPerSec, "Counted by the engines and averaged over idle time too. Estimates are left out.",
 			query{
 				expr:   rate(perModel+", gen_ai_token_type", tokens+"{"+live+"}"),
@@ -105,14 +107,20 @@ func traffic() []panel {
 	}
 }
 
+// Two processes on one machine, such as a proxy and a benchmark, read the same sensors, so these are never summed.
 func power() []panel {
 	return []panel{
 		chart("Power by rail", units.Watt, "From the energy counters, so that nothing between two exports is missed.",
 			query{
-				expr:   rate("host_name, hw_id", "hw_energy_joules_total{"+hosts+"}"),
+				expr:   "max by (host_name, hw_id) (rate(hw_energy_joules_total{" + hosts + "}[$__rate_interval]))",
 				legend: "{{hw_id}} · {{host_name}}",
 			}),
-		chart("Energy a token", units.Joule, "", quantiles("asiai_token_energy_joules", 50)...),
+		chart("Energy a token", units.Joule, "The mean over requests.",
+			query{
+				expr: rate(perModel, "asiai_token_energy_joules_sum{"+live+"}") + " / " +
+					rate(perModel, "asiai_token_energy_joules_count{"+live+"}"),
+				legend: modelLegend,
+			}),
 		chart("Thermal state against speed", tokPerSec,
 			"A decode rate that falls as the dashed thermal level rises is throttling. Level 0 is nominal, 3 critical.",
 			quantiles(decodeRate, 50)[0],
@@ -121,6 +129,20 @@ func power() []panel {
 				legend:    "thermal level · {{host_name}}",
 				levelAxis: true,
 			}),
+		chart("Speed that heat allows", units.PercentUnit, "On Apple Silicon this is derived from the thermal level.",
+			query{
+				expr:   "min by (host_name) (min_over_time(asiai_thermal_speed_limit_ratio{" + hosts + "}[$__rate_interval]))",
+				legend: "{{host_name}}",
+			}),
+		chart("Temperature", units.Celsius, "", sensor("hw_temperature_celsius")),
+		chart("GPU busy", units.PercentUnit, "", sensor("hw_gpu_utilization_ratio")),
+	}
+}
+
+func sensor(gauge string) query {
+	return query{
+		expr:   "avg by (host_name, hw_id) (avg_over_time(" + gauge + "{" + hosts + "}[$__rate_interval]))",
+		legend: "{{hw_id}} · {{host_name}}",
 	}
 }
 

@@ -8,7 +8,7 @@ datasources:
     isDefault: true
     jsonData:
       # At least the proxies' export interval, or rate() finds too few samples.
-      timeInterval: 60s
+      timeInterval: 15s
       exemplarTraceIdDestinations:
         - name: trace_id
           datasourceUid: jaeger
