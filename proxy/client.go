@@ -18,6 +18,8 @@ const lingerTime = 500 * time.Millisecond
 type clientConn struct {
 	net.Conn // the socket, or TLS over it
 	socket   *socket
+	head     headLog
+	onClose  func()
 
 	relayed      bool        // the relay has written the response itself
 	mayBeSending atomic.Bool // a request was answered before its body was read
@@ -38,6 +40,9 @@ func (c *clientConn) Write(p []byte) (int, error) {
 }
 
 func (c *clientConn) Close() error {
+	if c.onClose != nil {
+		defer c.onClose()
+	}
 	if c.mayBeSending.Load() && closeWrite(c.Conn) == nil && c.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
 		_, _ = io.Copy(io.Discard, c.socket.TCPConn)
 	}

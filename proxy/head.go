@@ -151,7 +151,7 @@ func (x *exchange) appendResponseHead(out []byte) []byte {
 	} else if h.toClient != untilClose && len(length) > 0 {
 		out = appendField(out, "Content-Length", length)
 	}
-	if h.toClient == untilClose || request.ConnectionClose() || x.uploading() {
+	if h.toClient == untilClose || request.ConnectionClose() || x.ctx.Response.ConnectionClose() || x.uploading() {
 		x.ctx.SetConnectionClose()
 		out = appendField(out, "Connection", "close")
 	} else if !request.IsHTTP11() {

@@ -6,9 +6,8 @@ import (
 )
 
 const (
-	maxHead           = 64 << 10 // of a request or a response, and of trailers
-	idleClientTimeout = 10 * time.Minute
-	dialTimeout       = 10 * time.Second
+	maxHead     = 64 << 10 // of a request or a response, and of trailers
+	dialTimeout = 10 * time.Second
 )
 
 // Limits bound what clients can make the proxy hold. A zero field takes its default.

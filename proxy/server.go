@@ -76,13 +76,14 @@ type Config struct {
 // A Server relays requests to engines.
 type Server struct {
 	Config
-	http     *fasthttp.Server
-	own      fasthttp.RequestHandler
-	hosts    hostCheck
-	sparse   *logging.Sparse
-	pool     pool
-	watch    watch
-	buffered atomic.Int64 // bytes of request bodies in memory
+	http      *fasthttp.Server
+	longHeads *fasthttp.Server
+	own       fasthttp.RequestHandler
+	hosts     hostCheck
+	sparse    *logging.Sparse
+	pool      pool
+	watch     watch
+	buffered  atomic.Int64 // bytes of request bodies in memory
 }
 
 // New makes a server.
@@ -94,16 +95,21 @@ func New(config Config) *Server {
 	if s.own = func(ctx *fasthttp.RequestCtx) { refuse(ctx, http.StatusNotFound, "No such route.") }; s.Own != nil {
 		s.own = fasthttpadaptor.NewFastHTTPHandler(s.Own)
 	}
-	s.http = &fasthttp.Server{
+	s.http, s.longHeads = s.newHTTPServer(usualHead), s.newHTTPServer(maxHead)
+	return s
+}
+
+func (s *Server) newHTTPServer(headSize int) *fasthttp.Server {
+	return &fasthttp.Server{
 		Handler:       s.handle,
 		ErrorHandler:  s.handleUnreadable,
 		ExpectHandler: s.handleExpect,
 		Logger:        quiet{s.sparse},
 		Concurrency:   s.Limits.Connections,
 
-		ReadBufferSize: maxHead,
-		ReadTimeout:    s.Limits.Stall,
-		IdleTimeout:    idleClientTimeout,
+		ReadBufferSize: headSize,
+		// It serves for idle connections too: with one length a deadline only ever moves later, which wakes no thread.
+		ReadTimeout: s.Limits.Stall,
 
 		StreamRequestBody:            true,
 		DisablePreParseMultipartForm: true,
@@ -114,7 +120,6 @@ func New(config Config) *Server {
 		NoDefaultContentType:  true,
 		CloseOnShutdown:       true,
 	}
-	return s
 }
 
 // Serve accepts connections from a TCP listener until Shutdown.
@@ -136,6 +141,11 @@ func (s *Server) Shutdown(ctx context.Context) {
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	defer s.survive("A request hit a bug and was dropped", clientOf(ctx))
+	head := &clientOf(ctx).head
+	if head.pause(); head.long {
+		ctx.SetConnectionClose()
+	}
+	defer head.resume()
 	if !s.admit(ctx) {
 		return
 	}
@@ -209,6 +219,8 @@ func (s *Server) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
 		network net.Error
 	)
 	switch {
+	case errors.As(err, &tooLong) && s.serveLongHead(clientOf(ctx)):
+		return
 	case errors.As(err, &tooLong):
 		refuse(ctx, http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("The request's line and headers exceed %d KiB.", maxHead>>10))
 	case errors.As(err, &network) && network.Timeout():

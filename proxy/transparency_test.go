@@ -48,7 +48,7 @@ func TestResponseHeadIsPassedAsItCame(t *testing.T) {
 	kept := "Date: Sat, 02 Jan 2027 14:52:22 GMT\r\nContent-type: a/b\r\nSet-Cookie: a=1\r\nSet-Cookie: a=2\r\nX-Accel-Buffering: no\r\n" +
 		"Cache-Control: no-cache\r\nLarge: " + strings.Repeat("x", 40<<10) + "\r\n"
 	r := start(t, cannedEngine(t, "HTTP/1.1 418 Short And Stout\r\n"+kept+"Connection: close, X-Hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\nContent-Length: 2\r\n\r\nhi"))
-	w := r.dial("GET / HTTP/1.1\r\nHost: localhost\r\nCookie: " + strings.Repeat("y", 40<<10) + "\r\n\r\n")
+	w := r.dial("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
 	equal(t, "response", w.until("\r\n\r\nhi"), "HTTP/1.1 418 Short And Stout\r\n"+kept+"Content-Length: 2\r\n\r\nhi")
 }
 
@@ -200,11 +200,13 @@ func TestUpgradeBecomesATunnel(t *testing.T) {
 		heard, _ := w.rest() // until the client's half-close
 		w.say(heard)
 	}))
-	w := r.dial("GET /ws HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n\r\nearly ")
-	equal(t, "head", w.until("hello "), switching+"hello ")
-	w.say("late")
-	_ = w.Conn.(*net.TCPConn).CloseWrite()
-	equal(t, "echo", must(w.rest())(t), "early late")
+	for _, cookie := range []string{"short", strings.Repeat("long", 2000)} {
+		w := r.dial("GET /ws HTTP/1.1\r\nHost: localhost\r\nCookie: " + cookie + "\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n\r\nearly ")
+		equal(t, "head", w.until("hello "), switching+"hello ")
+		w.say("late")
+		_ = w.Conn.(*net.TCPConn).CloseWrite()
+		equal(t, "echo", must(w.rest())(t), "early late")
+	}
 
 	unasked := start(t, cannedEngine(t, switching)).get("/")
 	equal(t, "an upgrade that nobody asked for", unasked.StatusCode, http.StatusBadGateway)
@@ -296,6 +298,23 @@ func TestAnyBodyInAnySplitsGivesTheSameBytesAndRecord(t *testing.T) {
 			} else if diff := cmp.Diff(first, facts); diff != "" {
 				t.Fatalf("%s: %s", c.Name, diff)
 			}
+		}
+	}
+}
+
+func TestALongHeadMayComeAtAnyTime(t *testing.T) {
+	r := start(t, serveEngine(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(w, "%x.", sha256.Sum256(append(body, r.Header.Get("Cookie")...)))
+	}))
+	random := rand.New(rand.NewPCG(3, 3))
+	for _, size := range []int{10, 3900, 4000, 4030, 4096, 10, 9000, 10, 60_000} {
+		for _, body := range []string{"", strings.Repeat("body", 9000)} {
+			cookie := make([]byte, size)
+			for i := range cookie {
+				cookie[i] = 'a' + byte(random.IntN(26))
+			}
+			equal(t, fmt.Sprint("a cookie of ", size), r.post("/x", body, "Cookie", string(cookie)).body, fmt.Sprintf("%x.", sha256.Sum256(append([]byte(body), cookie...))))
 		}
 	}
 }
