@@ -85,6 +85,9 @@ func (s *site) overview(r *http.Request) (view, error) {
 	}
 	if used.Total.Requests > 0 {
 		list := selectionOf("requests", selected.query, "engine", "model", "client")
+		if used.Total.WattsByRail == nil {
+			o.Notes = append(o.Notes, "No power was measured. “asiai-proxy doctor” says which sensors work here.")
+		}
 		models := modelColours(used)
 		o.Tiles, o.Charts = tiles(used.Total, list), trends{p, p.frame(now), used}.figures(models)
 		o.Models = groups("model", used.Models, models, func(g store.Group) string { return selected.with("engine", g.Engine, "model", g.Name) })

@@ -87,12 +87,14 @@ func (t trends) figures(colours []string) []figure {
 		counted("failed", "failed", func(f store.Figures) int64 { return f.Failed }),
 	}
 	each := " each " + t.stepWords
-	return []figure{
+	all := []figure{
 		{Title: "Speed", About: "median tok/s" + each, Drawing: speed.Draw(), Empty: "No reply had both exact token counts and a time to divide them by."},
 		{Title: "Time to first token", About: "median" + each, Drawing: ttft.Draw(), Empty: "No streamed reply was completed, so there is no first token to time."},
-		{Title: "Power", About: "mean watts while requests ran", Drawing: power.Draw(), Empty: "No power was measured. “asiai-proxy doctor” says which sensors work here."},
+		{Title: "Power", About: "mean watts while requests ran", Drawing: power.Draw()},
 		{Title: "Requests", About: "begun" + each, Drawing: requests.Draw()},
 	}
+	// A machine without sensors would have an empty frame for good.
+	return slices.DeleteFunc(all, func(f figure) bool { return f.Drawing == nil && f.Empty == "" })
 }
 
 func gpuFirst(wattsByRail map[string]float64) []string {

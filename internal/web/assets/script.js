@@ -50,6 +50,7 @@ document.addEventListener("pointermove", followPointer);
 document.addEventListener("pointerdown", followPointer);
 document.addEventListener("keyup", ({ key }) => (key === "Tab" || key === "Escape") && hideTip());
 document.documentElement.addEventListener("mouseleave", hideTip);
+window.addEventListener("resize", hideTip);
 document.addEventListener("keydown", (event) => {
   const plot = event.target.closest?.(".plot");
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
