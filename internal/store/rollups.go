@@ -9,9 +9,9 @@ import (
 
 // The steps in which requests are added up. Each divides the next.
 const (
-	Minute      = time.Minute
-	QuarterHour = 15 * time.Minute
-	QuarterDay  = 6 * time.Hour
+	FineStep   = time.Minute
+	MediumStep = 15 * time.Minute
+	CoarseStep = 6 * time.Hour
 )
 
 // A tier is the rollups of one step, and how long they are kept. Both are in seconds.
@@ -20,9 +20,9 @@ type tier struct{ step, keep int64 }
 func tiers() [3]tier {
 	const hour, day = 3600, 24 * 3600
 	return [...]tier{
-		{int64(Minute / time.Second), 25 * hour},
-		{int64(QuarterHour / time.Second), 32 * day},
-		{int64(QuarterDay / time.Second), 400 * day},
+		{int64(FineStep / time.Second), 25 * hour},
+		{int64(MediumStep / time.Second), 32 * day},
+		{int64(CoarseStep / time.Second), 400 * day},
 	}
 }
 

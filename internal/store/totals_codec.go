@@ -99,11 +99,16 @@ func (d *decoder) float() float64 { return math.Float64frombits(bits.ReverseByte
 func (d *decoder) sum() sum { return sum{d.float(), d.float()} }
 
 func (d *decoder) histogram(h *histogram) {
-	least, most := d.float(), d.float()
+	h.least, h.most = d.float(), d.float()
 	bin := lowestBin
 	for count := d.int(); count != 0; count = d.int() {
 		bin += d.atMost(highestBin - bin)
-		h.cover(bin, bin, least, most)
+		if len(h.counts) == 0 {
+			h.first = bin
+		}
+		for len(h.counts) <= bin-h.first {
+			h.counts = append(h.counts, 0)
+		}
 		h.counts[bin-h.first] = uint32(count)
 	}
 }

@@ -15,8 +15,8 @@ type UsageQuery struct {
 	Now    time.Time // the end of the time
 	Groups int       // how many models, and clients, to tell apart: the busiest. The rest are Other.
 
-	// Step asks for Usage.Steps too, counted from Usage.Since. It is Minute, QuarterHour or a multiple
-	// of QuarterDay. The busiest StepModels models have their own figures in each step.
+	// Step asks for Usage.Steps too, counted from Usage.Since. It is FineStep, MediumStep or a multiple
+	// of CoarseStep. The busiest StepModels models have their own figures in each step.
 	Step       time.Duration
 	StepModels int
 }
@@ -56,7 +56,7 @@ type piece struct{ step, from, to int64 }
 // pieces covers the time with few rollups: the finest that are still kept at its start, then coarser ones.
 func (q UsageQuery) pieces() []piece {
 	all, now := tiers(), q.Now.Unix()
-	usable := slices.DeleteFunc(all[:], func(t tier) bool { return q.Step > 0 && t.step != int64(min(q.Step, QuarterDay).Seconds()) })
+	usable := slices.DeleteFunc(all[:], func(t tier) bool { return q.Step > 0 && t.step != int64(min(q.Step, CoarseStep).Seconds()) })
 	from := max(q.Since.Unix(), now-usable[len(usable)-1].keep)
 	for from < now-usable[0].keep {
 		usable = usable[1:]

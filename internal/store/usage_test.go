@@ -80,7 +80,7 @@ func TestUsageAgreesWithTheRequests(t *testing.T) {
 	storetest.Add(t, s, all[len(all)-5:]...) // a batch that is tried again counts once
 
 	for span, precision := range map[time.Duration]time.Duration{
-		20 * time.Minute: store.Minute, 2 * time.Hour: store.Minute, oneDay: store.Minute, 7 * oneDay: store.QuarterHour, 45 * oneDay: store.QuarterDay,
+		20 * time.Minute: store.FineStep, 2 * time.Hour: store.FineStep, oneDay: store.FineStep, 7 * oneDay: store.MediumStep, 45 * oneDay: store.CoarseStep,
 	} {
 		since := evening().Add(-span)
 		u := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: since}})
@@ -94,13 +94,13 @@ func TestUsageAgreesWithTheRequests(t *testing.T) {
 		}
 	}
 
-	u := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: evening().Add(-2 * time.Hour), Client: "client-1"}, Step: store.QuarterHour, StepModels: 1})
+	u := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: evening().Add(-2 * time.Hour), Client: "client-1"}, Step: store.MediumStep, StepModels: 1})
 	if len(u.Steps) != 9 {
 		t.Fatalf("%d steps, want 9", len(u.Steps))
 	}
 	for _, step := range u.Steps {
 		within := func(r *record.Record) bool {
-			return r.Client == "client-1" && r.Time.Truncate(store.QuarterHour).Equal(step.Start)
+			return r.Client == "client-1" && r.Time.Truncate(store.MediumStep).Equal(step.Start)
 		}
 		checkFigures(t, "a step", step.Figures, all, within)
 		checkFigures(t, "a step's model", step.Models[0], all, func(r *record.Record) bool { return within(r) && r.Model == u.Models[0].Name })
@@ -192,7 +192,7 @@ func TestRollupsOutliveRequestsUntilTheirOwnRetention(t *testing.T) {
 	for _, age := range ages {
 		storetest.Add(t, s, storetest.Request(evening().Add(-age), "m", "c"))
 	}
-	for step, want := range map[time.Duration]int64{store.Minute: 2, store.QuarterHour: 4, store.QuarterDay: 6} {
+	for step, want := range map[time.Duration]int64{store.FineStep: 2, store.MediumStep: 4, store.CoarseStep: 6} {
 		var kept int64
 		// Asked as of each request's own time, so that only a row that is gone can be missed.
 		for _, age := range ages {

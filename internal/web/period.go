@@ -25,9 +25,9 @@ type period struct {
 
 func periods() []period {
 	return []period{
-		{"hour", "Hour", "hour", store.Minute, "minute", 60, time.Minute, func(t time.Time) bool { return t.Minute()%10 == 0 }, "15:04"},
-		{"day", "Day", "24 hours", store.QuarterHour, "15 minutes", 96, store.QuarterHour, func(t time.Time) bool { return t.Minute() == 0 && t.Hour()%4 == 0 }, "15:04"},
-		{"month", "Month", "30 days", day, "day", 30, store.QuarterHour, func(t time.Time) bool { return t.Minute() == 0 && t.Hour() == 0 && t.Weekday() == time.Monday }, "Jan 2"},
+		{"hour", "Hour", "hour", store.FineStep, "minute", 60, time.Minute, func(t time.Time) bool { return t.Minute()%10 == 0 }, "15:04"},
+		{"day", "Day", "24 hours", store.MediumStep, "15 minutes", 96, 15 * time.Minute, func(t time.Time) bool { return t.Minute() == 0 && t.Hour()%4 == 0 }, "15:04"},
+		{"month", "Month", "30 days", day, "day", 30, 15 * time.Minute, func(t time.Time) bool { return t.Minute() == 0 && t.Hour() == 0 && t.Weekday() == time.Monday }, "Jan 2"},
 	}
 }
 
@@ -50,7 +50,7 @@ func (p period) length() time.Duration { return time.Duration(p.steps) * p.step 
 func (p period) start(now time.Time) time.Time {
 	var ahead time.Duration
 	if _, offset := now.Zone(); p.step == day {
-		ahead = (time.Duration(offset) * time.Second).Round(store.QuarterDay)
+		ahead = (time.Duration(offset) * time.Second).Round(store.CoarseStep)
 	}
 	return now.Add(ahead).Truncate(p.step).Add(p.step - p.length() - ahead)
 }

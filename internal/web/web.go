@@ -76,11 +76,11 @@ func (s *site) serve(build func(*http.Request) (view, error)) http.HandlerFunc {
 		defer func() { <-s.turns }()
 		// Read first, so that a request stored while the view is built makes the view stale.
 		p := page{Live: s.live(), Version: s.Version, Zone: s.now().Format("MST")}
-		status, err := http.StatusOK, error(nil)
-		if p.view, err = build(r); err != nil {
-			follows := p.Follows
+		built, err := build(r)
+		status := http.StatusOK
+		if p.view = built; err != nil {
 			status, p.view = problem(err)
-			p.Follows = follows // so that an open page recovers with the database
+			p.Follows = built.Follows // so that an open page recovers with the database
 		} else if d, ok := p.Data.(document); ok && r.URL.Query().Has("file") {
 			p = reportPage(d.Document)
 		}

@@ -84,7 +84,9 @@ function fillOrigin(within) {
 const POLL_MS = 1000;
 const LEAST_VIEW_AGE_MS = 3000;
 const MOST_VIEW_AGE_MS = 60000;
+const REST_PER_WORK = 50; // a slow view is fetched less often, to leave the machine to the engines
 let viewFetched = performance.now();
+let leastViewAge = LEAST_VIEW_AGE_MS;
 
 async function fetchPage(path) {
   // A relative URL would inherit a user name and password from the page's, which fetch refuses.
@@ -111,9 +113,10 @@ async function refresh() {
 
   const main = one("main[data-revision]");
   if (!main || isInUse(main)) return;
-  if (performance.now() - viewFetched < (revision === main.dataset.revision ? MOST_VIEW_AGE_MS : LEAST_VIEW_AGE_MS)) return;
+  if (performance.now() - viewFetched < (revision === main.dataset.revision ? MOST_VIEW_AGE_MS : leastViewAge)) return;
   viewFetched = performance.now();
   const fresh = await fetchPage(location.pathname + location.search);
+  leastViewAge = Math.min(Math.max(REST_PER_WORK * (performance.now() - viewFetched), LEAST_VIEW_AGE_MS), MOST_VIEW_AGE_MS);
   if (isInUse(main)) return;
   const hovered = tooltip.isConnected;
   replace(main, one("main", fresh));
