@@ -3,22 +3,24 @@ package web
 import (
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/stack"
+	"runtime"
 )
 
 // health is the answer to /_asiai/health. Its status is about the proxy, which is well even with no engine.
 type health struct {
-	Status    string           `json:"status"`
-	Version   string           `json:"version"`
-	Engines   []engine.Status  `json:"engines"`
-	Active    int              `json:"active_requests"`
-	Dropped   map[string]int64 `json:"dropped_records"`
-	LostSpans int64            `json:"lost_spans"`
+	Status     string           `json:"status"`
+	Version    string           `json:"version"`
+	Engines    []engine.Status  `json:"engines"`
+	Active     int              `json:"active_requests"`
+	Dropped    map[string]int64 `json:"dropped_records"`
+	LostSpans  int64            `json:"lost_spans"`
+	Goroutines int              `json:"goroutines"`
 }
 
 func healthOf(s *stack.Stack) health {
 	s.Registry.AwaitFirstLook()
 	return health{
-		Status: "ok", Version: s.Version, Engines: statuses(s.Registry),
+		Status: "ok", Goroutines: runtime.NumGoroutine(), Version: s.Version, Engines: statuses(s.Registry),
 		Active: s.Pipeline.ActiveCount(), Dropped: s.Pipeline.Dropped(), LostSpans: s.Telemetry.LostSpans(),
 	}
 }
