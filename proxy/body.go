@@ -42,8 +42,9 @@ func (x *exchange) readBody() bool {
 	}
 	for size := length; ; size = 2 * size {
 		if length == chunkedLength {
-			// One byte past the limit tells a body that exceeds it.
-			size = min(max(size, largeBuffer), x.server.Limits.Body+1)
+			if size = max(size, largeBuffer); size >= x.server.Limits.Body {
+				size = x.server.Limits.Body + 1 // the byte that tells a body past the limit
+			}
 		}
 		if x.server.refuseIfTooLarge(x.ctx, max(length, len(x.body.bytes))) || !x.reserve(size) {
 			return false

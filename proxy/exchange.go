@@ -70,6 +70,8 @@ func (s *Server) relay(ctx *fasthttp.RequestCtx) {
 	defer x.finish()
 	x.watchClient(x.upload == nil)
 	if x.route(pin) {
+		x.engine.Occupy()
+		defer x.engine.Vacate()
 		x.forward()
 	}
 }
@@ -84,7 +86,7 @@ func (x *exchange) route(pin string) bool {
 		x.engine, none = engines.Pinned(pin)
 	} else if x.engine = engines.Only(); x.engine == nil {
 		x.engine, none = engines.Route(dialect.FamilyOf(pathOf(x.target)), x.wantedModel())
-	} else if x.api != nil && !x.engine.State().Up {
+	} else if x.api != nil && x.engine.WasDown() {
 		engines.LookAgain() // it may be back, and what it is decides how its replies are read
 	}
 	if x.startRecord(); none != nil {

@@ -10,6 +10,9 @@ const (
 	dialTimeout = 10 * time.Second
 )
 
+// DefaultAllBodies is by far the most memory that clients can make the proxy hold.
+const DefaultAllBodies = 512 << 20
+
 // Limits bound what clients can make the proxy hold. A zero field takes its default.
 // Nothing limits how long an engine may take.
 type Limits struct {
@@ -21,7 +24,7 @@ type Limits struct {
 
 func (l *Limits) setDefaults() {
 	*l = Limits{
-		Body: cmp.Or(l.Body, 128<<20), AllBodies: cmp.Or(l.AllBodies, 512<<20),
+		Body: cmp.Or(l.Body, 128<<20), AllBodies: cmp.Or(l.AllBodies, DefaultAllBodies),
 		Connections: cmp.Or(l.Connections, 4096), Stall: cmp.Or(l.Stall, 5*time.Minute),
 	}
 }

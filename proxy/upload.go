@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 )
@@ -40,7 +41,10 @@ func (x *exchange) startUpload(conn *engineConn) {
 				piece = out
 			}
 			if _, err := conn.Write(piece); err != nil {
-				_ = conn.SetReadDeadline(time.Now().Add(lingerTime)) // time enough to read a refusal
+				// After any other failure the engine's refusal can still be read, and then its close.
+				if errors.Is(err, os.ErrDeadlineExceeded) {
+					_ = conn.SetReadDeadline(time.Now())
+				}
 				return
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -120,6 +121,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		sinks = append(sinks, recorder.Sink())
 		a.log.Info("Recording requests, with their prompts, to " + f.recordFile + ".")
 	}
+	// Left alone, the garbage collector would let memory reach twice what large requests hold.
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), proxy.DefaultAllBodies*5/4))
 	s, err := stack.Open(options)
 	if err != nil {
 		return usage(err)

@@ -25,6 +25,7 @@ type Engine struct {
 	state     atomic.Pointer[State]
 	probing   chan struct{} // a lock that a waiter can give up on
 	registry  *Registry
+	occupied  atomic.Int32
 }
 
 // A State is what a probe found. It is never changed once published.
@@ -43,6 +44,7 @@ type State struct {
 	Probed time.Time `json:"-"`
 
 	signature string
+	timedOut  bool // at the last probe
 }
 
 // A Model is one model that an engine offers. Zero values mean that the engine does not say.
@@ -80,6 +82,18 @@ func (e *Engine) Name() string { return e.State().Name }
 
 // Key returns the engine's own API key, if one was configured.
 func (e *Engine) Key() string { return e.key }
+
+// WasDown reports whether a probe has found the engine down; before the first, that is not known.
+func (e *Engine) WasDown() bool {
+	s := e.State()
+	return !s.Up && !s.Probed.IsZero()
+}
+
+// Occupy spares the engine the routine probes until Vacate: they would take time from the work being measured.
+func (e *Engine) Occupy() { e.occupied.Add(1) }
+
+// Vacate undoes one Occupy.
+func (e *Engine) Vacate() { e.occupied.Add(-1) }
 
 // Local reports whether the engine runs on this machine.
 func (e *Engine) Local() bool { return e.local }

@@ -37,6 +37,7 @@ type Registry struct {
 	all          []*Engine
 	known        atomic.Pointer[[]*Engine]
 	ready        chan struct{}
+	started      time.Time
 	via          string
 	transport    *http.Transport
 	log          *slog.Logger
@@ -47,7 +48,7 @@ type Registry struct {
 // NewRegistry makes a registry. Nothing is probed until Refresh or Watch.
 func NewRegistry(o Options) (*Registry, error) {
 	r := &Registry{
-		ready: make(chan struct{}), via: "1.1 asiai-" + rand.Text()[:8], log: o.Log,
+		ready: make(chan struct{}), started: time.Now(), via: "1.1 asiai-" + rand.Text()[:8], log: o.Log,
 		transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 	}
 	upstreams := o.Upstreams
@@ -117,20 +118,22 @@ func (r *Registry) Watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-poll.C:
-			r.Refresh(ctx)
+			r.refresh(ctx, 0, func(e *Engine) bool { return e.occupied.Load() > 0 && e.State().Up })
 		}
 	}
 }
 
 // Refresh probes every address now.
-func (r *Registry) Refresh(ctx context.Context) { r.refresh(ctx, 0) }
+func (r *Registry) Refresh(ctx context.Context) {
+	r.refresh(ctx, 0, func(*Engine) bool { return false })
+}
 
-func (r *Registry) refresh(ctx context.Context, maxAge time.Duration) {
+func (r *Registry) refresh(ctx context.Context, maxAge time.Duration, spare func(*Engine) bool) {
 	var (
 		probes  sync.WaitGroup
 		earlier []chan struct{}
 	)
-	for _, e := range r.all {
+	for _, e := range slices.DeleteFunc(slices.Clone(r.all), spare) {
 		done, before := make(chan struct{}), earlier
 		earlier = append(earlier, done)
 		probes.Go(func() {
@@ -189,12 +192,12 @@ func awaitTurn(earlier []chan struct{}) {
 func afterFailure(before *State, err error) *State {
 	after := *before
 	var network net.Error
-	switch {
+	switch after.timedOut = errors.As(err, &network) && network.Timeout(); {
 	case err == nil:
 		after.Up, after.Problem = false, "something else answers on its port"
 	case errors.Is(err, errSelf):
 		after.Up, after.Problem = false, err.Error()
-	case before.Up && errors.As(err, &network) && network.Timeout():
+	case before.Up && after.timedOut:
 		// An engine that is busy generating may not answer; it is not down.
 	default:
 		after.Up = false

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"asiai-proxy/internal/captures"
 	"asiai-proxy/internal/dialect"
@@ -182,5 +183,17 @@ func TestQuantizationIn(t *testing.T) {
 		if got := QuantizationIn(name); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestRequestsDoNotWaitForAServerThatHangs(t *testing.T) {
+	var probes atomic.Int32
+	r := detect(t, new(bytes.Buffer), http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		probes.Add(1)
+		<-req.Context().Done()
+	}))
+	time.Sleep(minProbeGap)
+	if r.LookAgain(); probes.Load() != 1 {
+		t.Errorf("%d probes", probes.Load())
 	}
 }

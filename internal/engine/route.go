@@ -27,10 +27,14 @@ func (r *Registry) AwaitFirstLook() {
 	select {
 	case <-r.ready:
 	default:
-		select {
-		case <-r.ready:
-		case <-time.After(maxLookDelay):
-		}
+		awaitLook(r.ready, maxLookDelay-time.Since(r.started))
+	}
+}
+
+func awaitLook(done <-chan struct{}, patience time.Duration) {
+	select {
+	case <-done:
+	case <-time.After(patience):
 	}
 }
 
@@ -43,10 +47,14 @@ func (r *Registry) Only() *Engine {
 }
 
 // LookAgain is for a request that what is known cannot serve: an engine or model may just have arrived.
+// A server that leaves probes unanswered is left to the routine ones, or it would delay every such request.
 func (r *Registry) LookAgain() {
-	ctx, cancel := context.WithTimeout(context.Background(), maxLookDelay)
-	defer cancel()
-	r.refresh(ctx, minProbeGap)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		r.refresh(context.Background(), minProbeGap, func(e *Engine) bool { return e.State().timedOut })
+	}()
+	awaitLook(done, maxLookDelay)
 }
 
 // Pinned returns the engine with this name.

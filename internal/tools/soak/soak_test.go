@@ -9,6 +9,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,6 +76,8 @@ func kinds() (hasty []*kind, slow *kind) {
 	}, &kind{tokens: 40, script: simengine.Script{Interval: new(200 * time.Millisecond)}, outcome: record.OK}
 }
 
+var timings = regexp.MustCompile(`"timings":{[^}]*}`)
+
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2000}, Timeout: 2 * time.Minute}
 
 // send numbers the request by its trace id. Its prompt is too short to be cached, so replies repeat exactly.
@@ -93,7 +97,8 @@ func (k *kind) send(url string, number int) (got reply, err error) {
 		line, err = lines.ReadString('\n')
 		text.WriteString(line)
 	}
-	return reply{response.StatusCode, text.String(), err != nil && err != io.EOF}, nil
+	// The engine's own timings are the one part that differs each time.
+	return reply{response.StatusCode, timings.ReplaceAllString(text.String(), ""), !errors.Is(err, io.EOF)}, nil
 }
 
 func succeed(t *testing.T, err error) {
