@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 
-	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 )
 
@@ -51,15 +50,14 @@ func (q *inquiry) explainPrompt() {
 
 func (q *inquiry) read() reading {
 	rec, perToken := q.rec, q.model.prefill.perToken()
-	r := reading{tokens: *rec.PromptTokens, counted: rec.CachedTokens != nil}
-	r.fresh = max(r.tokens-record.Or(rec.CachedTokens, 0), 0)
+	r := reading{tokens: *rec.PromptTokens, fresh: uncached(rec), counted: rec.CachedTokens != nil}
 	switch {
 	case rec.PrefillMs != nil:
 		r.ms = *rec.PrefillMs
-	case q.timed && (rec.Concurrency <= 1 || r.counted):
+	case q.timed && (q.alone || r.counted):
 		r.ms = max(q.startMs, 1e-3)
 	case r.counted && !q.loaded:
-		r.ms = min(perToken*float64(r.fresh), rec.DurationMs)
+		r.ms = min(perToken*float64(r.fresh), q.startMs)
 	}
 	if r.deduced = !r.counted && r.ms > 0 && perToken > 0; r.deduced {
 		r.fresh = int(min(r.ms/perToken, float64(r.tokens)))

@@ -142,6 +142,16 @@ func TestHeldBackReplyIsNoSlowPrefill(t *testing.T) {
 	}
 	s.send(c.next(), held).has()
 	s.send(c.next().next().at("12:00:07"), held).has(PrefixChanged)
+
+	// An agent whose every reply is a held-back call never shows a decode rate.
+	s = newScene(t, ollamaV1)
+	call := func(rec *record.Record) {
+		rec.CompletionTokens, rec.DurationMs = new(20), *rec.TTFTClientMs+400
+		held(rec)
+	}
+	s.send(c, call).has()
+	s.send(c.next(), call).has()
+	s.send(c.next().next().at("12:00:07"), call).has(PrefixChanged).costing(2500)
 }
 
 func TestVeryLongConversation(t *testing.T) {

@@ -33,6 +33,10 @@ func TestLoadsAndTheirReasons(t *testing.T) {
 		s.now = s.now.Add(time.Minute)
 		s.send(hello, loading(900)).has(ModelLoaded).saying("expired after 60.1 s")
 
+		s.probe(absent)
+		s.now = s.now.Add(time.Hour)
+		s.send(hello, loading(900)).has(ModelLoaded).saying("expired after 60.1 s")
+
 		s.probe(absent, engine.Model{ID: "other", Loaded: new(true)})
 		s.send(hello, func(rec *record.Record) { rec.Model = "other" }).has()
 		s.send(hello, loading(900)).has(ModelLoaded).saying("switched to other")
@@ -46,11 +50,27 @@ func TestLoadsAndTheirReasons(t *testing.T) {
 
 func TestChangedContextLength(t *testing.T) {
 	s := newScene(t, ollamaNative)
-	context := func(n int) tweak { return func(rec *record.Record) { rec.Request.ContextLength = &n } }
+	context := func(n int) tweak {
+		return func(rec *record.Record) { rec.API, rec.Request.ContextLength = "ollama.chat", &n }
+	}
 	s.send(hello, context(8192), loading(400)).has(ModelLoaded).saying("from 32768 to 8192")
 	s.send(hello, context(8192)).has()
 	s.send(hello, context(4096), loading(400)).has(ModelLoaded).saying("from 8192 to 4096")
-	s.send(hello, loading(400)).has(ModelLoaded).saying("from 4096 to unset")
+
+	s.witness = ollamaV1
+	rec := s.record(hello, loading(400))
+	running := s.begin(rec, hello)
+	s.probe(engine.Model{ID: "m", Loaded: new(true), ContextLength: 32768})
+	s.finish(running, rec).has(ModelLoaded).saying("from 4096 to 32768")
+}
+
+func TestModelThatAnotherLoadedMeanwhile(t *testing.T) {
+	s := newScene(t, ollamaV1)
+	s.send(hello).has()
+	s.probe(engine.Model{ID: "m", Loaded: new(false)})
+	s.send(hello, func(rec *record.Record) { rec.Outcome, rec.TTFTClientMs = record.Cancelled, nil }).has()
+	s.probe(engine.Model{ID: "m", Loaded: new(true)})
+	s.send(hello, delayed(900)).has()
 }
 
 func TestWarmLoadTimeIsNoLoad(t *testing.T) {
@@ -96,6 +116,20 @@ func TestWaitingInLine(t *testing.T) {
 				found.has(Queued).saying("behind a request from editor").costing(1500)
 			}
 		}
+	}
+}
+
+func TestEvictionByTheRequestAhead(t *testing.T) {
+	for _, w := range witnesses {
+		s, c := newScene(t, w).warm(), newTalk("task")
+		s.send(c).has()
+		first := s.record(hello, together)
+		running := s.begin(first, hello)
+		s.now = s.now.Add(500 * time.Millisecond)
+		second := s.record(c.next(), together, delayed(1500))
+		waiting := s.begin(second, c.next())
+		s.finish(running, first).has()
+		s.finish(waiting, second).has(Queued, CacheEvicted).costing(1500, 2700)
 	}
 }
 

@@ -103,18 +103,16 @@ func (q *inquiry) explainQueue(blocked bool) {
 func (q *inquiry) queueWait() (ms float64, ahead visit) {
 	rec := q.rec
 	start := rec.At(record.Or(rec.TTFTClientMs, rec.DurationMs))
-	// An end reaches the relay a little late, so the next request's first token may seem to come before it.
-	handOver := start.Add(50 * time.Millisecond)
 	var busyUntil time.Time
 	sideBySide := false
 	q.traffic.others(q.visit, func(other *visit) {
 		until := other.ended
-		running := until.IsZero() || until.After(handOver)
+		running := until.IsZero() || until.After(start.Add(crossing))
 		if running || until.After(start) {
 			until = start
 		}
-		// One that came later and is still running did not go first, unless the two came together.
-		if other.sent.After(start) || !until.After(rec.Time) || running && other.sent.After(rec.Time) {
+		// One that was sent later went first only if it came at much the same time, and ended first.
+		if later := other.sent.Sub(rec.Time); later > crossing || later > 0 && running || !until.After(rec.Time) {
 			return
 		}
 		sideBySide = sideBySide || running
@@ -125,17 +123,15 @@ func (q *inquiry) queueWait() (ms float64, ahead visit) {
 	if busyUntil.IsZero() || q.loaded && rec.LoadMs == nil {
 		return 0, ahead
 	}
-	overlap := record.Millis(busyUntil.Sub(rec.Time))
-	if q.timed {
-		overlap = min(overlap, q.startMs)
-	}
+	overlap := min(record.Millis(busyUntil.Sub(rec.Time)), q.startMs)
 	// Ollama takes one request at a time unless told otherwise, but only for each model.
 	oneAtATime := q.before.Slots == 1 || q.before.Kind == engine.Ollama && ahead.model == rec.Model
 	wait, known := q.waitMs()
 	switch {
 	case rec.PrefillMs == nil && oneAtATime && !sideBySide:
+		q.alone = true
 		return overlap, ahead
-	case known:
+	case known && (!sideBySide || rec.PrefillMs != nil || q.model.prefill.perToken() > 0):
 		return min(overlap, wait), ahead
 	}
 	return 0, ahead

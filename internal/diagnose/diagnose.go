@@ -86,9 +86,11 @@ type inquiry struct {
 	model *model
 
 	// startMs is the time before the first token that no cause has been given yet. The first token's
-	// instant is seen, or worked back from the end; timed is false if it can be neither.
+	// instant is seen, or worked back from the end; timed is false if it can be neither, and
+	// startMs is then only an upper bound.
 	startMs float64
 	timed   bool
+	alone   bool    // it had the engine to itself, at least once its turn came
 	loaded  bool    // the model was loaded for this request
 	stallMs float64 // of the decode, already given to a cause
 }
@@ -98,13 +100,13 @@ type inquiry struct {
 func (d *Diagnoser) Explain(c *Case, rec *record.Record, after *engine.State) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.models.observe(rec.Engine, c.before)
-	d.models.observe(rec.Engine, after)
+	d.models.observe(rec, c.before)
+	d.models.observe(rec, after)
 	// A request that failed outright may name any model, and shows nothing of its speed.
 	if rec.Outcome != record.OK && rec.TTFTClientMs == nil || slices.Contains(rec.Caveats, record.ClockJump) {
 		return
 	}
-	q := inquiry{Diagnoser: d, Case: c, rec: rec, after: after, model: d.models.find(rec)}
+	q := inquiry{Diagnoser: d, Case: c, rec: rec, after: after, model: d.models.find(rec), alone: rec.Concurrency <= 1}
 	if !q.onlyLoads() {
 		q.timeStart()
 		q.explainLoad()
@@ -115,9 +117,16 @@ func (d *Diagnoser) Explain(c *Case, rec *record.Record, after *engine.State) {
 	q.noteResidence()
 }
 
+// uncached returns the prompt's tokens, less those that the engine says it had cached.
+func uncached(rec *record.Record) int {
+	return max(record.Or(rec.PromptTokens, 0)-record.Or(rec.CachedTokens, 0), 0)
+}
+
 func (q *inquiry) timeStart() {
+	const writeToRead = 20 // about how many tokens a GPU reads in the time that it writes one
 	rec := q.rec
 	usual, known := q.model.speeds.near(rec)
+	q.startMs = rec.DurationMs
 	switch {
 	case rec.TTFTClientMs != nil && !slices.Contains(rec.Caveats, record.Burst):
 		q.startMs, q.timed = *rec.TTFTClientMs, true
@@ -129,6 +138,9 @@ func (q *inquiry) timeStart() {
 	case known && rec.Exact():
 		const margin = 1.25 // so that a slow decode does not pass for a slow start
 		q.startMs, q.timed = rec.DurationMs-margin*float64(*rec.CompletionTokens)/usual*1e3, true
+	case rec.Exact() && uncached(rec) >= 5*writeToRead**rec.CompletionTokens:
+		// So short a reply to so long a prompt takes a small share of the time, whatever the speeds.
+		q.startMs, q.timed = rec.DurationMs*(1-writeToRead*float64(*rec.CompletionTokens)/float64(uncached(rec))), true
 	}
 	q.startMs = max(min(q.startMs, record.Or(rec.TTFTClientMs, rec.DurationMs)), 0)
 }
@@ -136,9 +148,9 @@ func (q *inquiry) timeStart() {
 // waitMs returns the unexplained time before the first token that the prefill does not account for.
 // It is not known when the prompt is long and neither the engine nor the past says what reading it takes.
 func (q *inquiry) waitMs() (ms float64, known bool) {
-	const shortPrompt = 256
+	const shortPrompt = 128
 	rec := q.rec
-	tokens := record.Or(rec.PromptTokens, 0) - record.Or(rec.CachedTokens, 0)
+	tokens := uncached(rec)
 	switch perToken := q.model.prefill.perToken(); {
 	case !q.timed:
 		return 0, false

@@ -1,8 +1,9 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
+	"strings"
 	"time"
 
 	"asiai-proxy/internal/engine"
@@ -17,16 +18,17 @@ func (q *inquiry) onlyLoads() bool {
 
 func (q *inquiry) noteResidence() {
 	m, rec := q.model, q.rec
-	if m.dismissed = rec.FinishReason == "unload"; m.dismissed {
+	if rec.FinishReason == "unload" {
+		m.dismissed = rec.Ended()
 		return
 	}
 	if ended := rec.Ended(); ended.After(m.served) {
 		m.served = ended
 	}
-	m.askedContext = record.Or(rec.Request.ContextLength, 0)
-	// An engine that unloads at once is already seen to have done so.
-	m.probed, m.absent = time.Time{}, time.Time{}
-	m.observe(q.after)
+	m.askedContext = AskedContext(rec)
+	// The latest state may already show what became of the model after this request.
+	m.probed = time.Time{}
+	m.observe(q.after, time.Now())
 	switch {
 	case rec.LoadMs == nil:
 	case q.loaded:
@@ -36,38 +38,41 @@ func (q *inquiry) noteResidence() {
 	}
 }
 
-func (q *inquiry) explainLoad() {
+// wasAbsent reports whether the engine's model list, or a client's unload request, shows that the
+// model was not in memory when the request needed it.
+func (q *inquiry) wasAbsent() bool {
 	m, rec := q.model, q.rec
-	if m.served.IsZero() {
-		m.probed = time.Time{}
-		m.observe(q.before)
+	loadedAt := m.served
+	if listed := q.before.Find(rec.Model); listed != nil && listed.Loaded != nil && q.before.Probed.After(m.served) {
+		// The expiry is put off while a request runs.
+		if !*listed.Loaded || !listed.Expires.IsZero() && listed.Expires.Before(rec.Time) && rec.Concurrency == 1 {
+			return true
+		}
+		loadedAt = q.before.Probed
 	}
-	expired := m.expiresSeen.After(m.served) && !m.expires.IsZero() && m.expires.Before(rec.Time)
-	absent := m.dismissed || expired || m.absent.After(m.served) && m.absent.Before(rec.At(record.Or(rec.TTFTClientMs, 0)))
+	return m.dismissed.After(loadedAt) || m.absent.After(loadedAt) && m.absent.Before(rec.At(record.Or(rec.TTFTClientMs, rec.DurationMs)))
+}
+
+func (q *inquiry) explainLoad() {
+	rec := q.rec
 	was, is := q.contextChange()
+	q.loaded = was != is || q.wasAbsent()
 	lost, known := q.waitMs()
 	if rec.LoadMs != nil {
 		lost, known = *rec.LoadMs, true
-		q.loaded = lost >= minLostMs && (absent || was != is || m.isTrueLoad(lost))
-	} else {
-		q.loaded = absent || was != is && q.before.Kind == engine.Ollama && was != "unset" && is != "unset"
+		q.loaded = lost >= minLostMs && (q.loaded || q.model.isTrueLoad(lost))
+	} else if !q.loaded {
+		return
 	}
-	switch {
-	case !q.loaded:
-		if rec.LoadMs != nil {
-			q.startMs = max(q.startMs-lost, 0)
-		}
-	case known:
-		if q.startMs = max(q.startMs-lost, 0); q.worth(lost) {
-			why, advice := q.whyLoaded(expired, was, is)
-			q.find(ModelLoaded, lost, "Loading the model took %s%s, because %s; %s.", about(rec.LoadMs == nil), report.Millis(lost), why, advice)
-		}
-	default:
-		if atMost := record.Or(rec.TTFTClientMs, rec.DurationMs); atMost >= minLostMs {
-			why, advice := q.whyLoaded(expired, was, is)
-			q.find(ModelLoaded, 0, "The model was loaded first, in an unreported part of %s, because %s; %s.", report.Millis(atMost), why, advice)
+	if !known {
+		if atMost := q.startMs; atMost >= minLostMs {
+			q.find(ModelLoaded, 0, "The model had to be loaded, in an unreported part of %s, because %s.", report.Millis(atMost), q.whyLoaded(was, is))
 		}
 		q.startMs, q.timed = 0, false
+		return
+	}
+	if q.startMs = max(q.startMs-lost, 0); q.loaded && q.worth(lost) {
+		q.find(ModelLoaded, lost, "The request waited %s%s for the model to load, because %s.", about(rec.LoadMs == nil), report.Millis(lost), q.whyLoaded(was, is))
 	}
 }
 
@@ -87,49 +92,57 @@ func (r *residence) isTrueLoad(ms float64) bool {
 	return ms >= neverWarmMs || r.lastLoadMs > 0 && ms >= r.lastLoadMs/2
 }
 
-// contextChange returns the model's num_ctx before this request and in it. They are equal unless it changed.
-func (q *inquiry) contextChange() (was, is string) {
-	before, now := q.model.askedContext, record.Or(q.rec.Request.ContextLength, 0)
-	if before == now && !q.model.served.IsZero() {
-		return "", ""
+// AskedContext returns the num_ctx that a request sets, or 0. Only Ollama's own API heeds it.
+func AskedContext(rec *record.Record) int {
+	if !strings.HasPrefix(rec.API, "ollama.") {
+		return 0
 	}
-	if listed := q.before.Find(q.rec.Model); before == 0 && listed != nil && q.before.Probed.After(q.model.served) {
-		before = listed.ContextLength
-	}
-	if before == 0 && q.model.served.IsZero() || now == 0 && q.model.askedContext == 0 {
-		return "", ""
-	}
-	word := func(tokens int) string {
-		if tokens == 0 {
-			return "unset"
-		}
-		return strconv.Itoa(tokens)
-	}
-	return word(before), word(now)
+	return record.Or(rec.Request.ContextLength, 0)
 }
 
-func (q *inquiry) whyLoaded(expired bool, was, is string) (why, advice string) {
-	m, rec := q.model, q.rec
-	keep := "raise the engine's idle timeout"
+// contextChange returns the model's context length before this request and in it, or two zeros
+// unless the request asked for another than the one before it.
+func (q *inquiry) contextChange() (was, is int) {
+	m := q.model
+	if was, is = m.askedContext, AskedContext(q.rec); was == is {
+		return 0, 0
+	}
+	// Where a request left the length to the engine, a state from just after it has the figure.
+	listedIn := func(state *engine.State, since time.Time) int {
+		if listed := state.Find(m.name); listed != nil && state.Probed.After(since) {
+			return listed.ContextLength
+		}
+		return 0
+	}
+	was, is = cmp.Or(was, listedIn(q.before, m.served), m.context), cmp.Or(is, listedIn(q.after, q.rec.Time))
+	if was == 0 || is == 0 {
+		return 0, 0
+	}
+	return was, is
+}
+
+// whyLoaded words the reason, and what to do about it.
+func (q *inquiry) whyLoaded(wasContext, isContext int) string {
+	m := q.model
+	idle := max(q.rec.Time.Sub(m.served), 0)
+	keep := "; raise the engine's idle timeout"
 	if q.before.Kind == engine.Ollama {
-		keep = "raise keep_alive or OLLAMA_KEEP_ALIVE"
+		keep = "; raise keep_alive or OLLAMA_KEEP_ALIVE"
 	}
 	switch {
-	case m.dismissed:
-		return "a client had it unloaded", "leave it loaded between requests"
-	case expired && m.served.IsZero():
-		return "its idle time had run out", keep
-	case expired:
-		return "it expired after " + report.Millis(record.Millis(m.expires.Sub(m.served))) + " idle", keep
-	case was != is:
-		return fmt.Sprintf("num_ctx changed from %s to %s", was, is), "have every client use the same num_ctx"
+	case m.dismissed.After(m.served):
+		return "a client had it unloaded; leave it loaded between requests"
+	case m.keptFor > 0 && idle > m.keptFor:
+		return "it expired after " + report.Millis(record.Millis(m.keptFor)) + " idle" + keep
+	case wasContext != isContext:
+		return fmt.Sprintf("num_ctx changed from %d to %d; have every client use the same num_ctx", wasContext, isContext)
 	case m.served.IsZero():
-		return "this is its first use through the proxy", "load it ahead of time"
+		return "this is its first use through the proxy; load it ahead of time"
 	}
 	for _, other := range q.models {
 		if other != m && other.engine == m.engine && other.served.After(m.served) {
-			return "the engine had switched to " + other.name, "use one model for both jobs, or make room for both"
+			return "the engine had switched to " + other.name + "; use one model for both jobs, or make room for both"
 		}
 	}
-	return "it was unloaded in the " + report.Millis(record.Millis(max(rec.Time.Sub(m.served), 0))) + " since its last request", keep
+	return "it was unloaded in the " + report.Millis(record.Millis(idle)) + " since its last request" + keep
 }

@@ -35,9 +35,8 @@ func (ps *prompts) remember(p, replacing *prompt) {
 }
 
 // readBefore reports whether the model had finished with the prompt when the request was sent.
-// The two may cross a little, as a client can act on the closing event before the body has ended.
 func (p *prompt) readBefore(m *model, rec *record.Record) bool {
-	return p.model == m && p.ended.Sub(rec.Time) < 50*time.Millisecond
+	return p.model == m && p.ended.Sub(rec.Time) < crossing
 }
 
 // continued returns the longest prompt that the request repeats whole, as the next turn of a conversation does.

@@ -34,15 +34,15 @@ func (ms *models) find(rec *record.Record) *model {
 }
 
 // observe shows an engine's state to all its models: one is often unloaded by a request for another.
-func (ms models) observe(name string, state *engine.State) {
+func (ms models) observe(rec *record.Record, state *engine.State) {
 	for _, m := range ms {
-		if m.engine == name {
-			m.observe(state)
+		if m.engine == rec.Engine {
+			m.observe(state, rec.Time)
 		}
 	}
 }
 
-func (m *model) observe(state *engine.State) {
+func (m *model) observe(state *engine.State, sent time.Time) {
 	if !state.Probed.After(m.probed) {
 		return
 	}
@@ -50,7 +50,13 @@ func (m *model) observe(state *engine.State) {
 	switch listed := state.Find(m.name); {
 	case listed == nil || listed.Loaded == nil:
 	case *listed.Loaded:
-		m.expires, m.expiresSeen = listed.Expires, state.Probed
+		// A state from after the next request was sent may tell of that one's load, or its expiry.
+		if state.Probed.After(m.served) && state.Probed.Before(sent) {
+			m.context = listed.ContextLength
+			if !m.served.IsZero() && listed.Expires.After(m.served) {
+				m.keptFor = listed.Expires.Sub(m.served)
+			}
+		}
 	case !m.absent.After(m.served):
 		m.absent = state.Probed
 	}
@@ -59,12 +65,13 @@ func (m *model) observe(state *engine.State) {
 // residence follows whether a model is in memory. An engine's state may be some seconds old, so
 // each fact counts only if it is newer than the model's last request.
 type residence struct {
-	probed               time.Time
-	served               time.Time // when its last request ended
-	absent               time.Time // when it was first seen not to be loaded since
-	expires, expiresSeen time.Time
-	dismissed            bool // a client asked for it to be unloaded
-	askedContext         int  // the last request's num_ctx, or 0
+	probed       time.Time
+	served       time.Time     // when its last request ended
+	absent       time.Time     // when it was first seen not to be loaded since
+	dismissed    time.Time     // when a client had it unloaded
+	keptFor      time.Duration // its idle timeout, if that has been seen
+	context      int           // the length that it was last seen loaded with
+	askedContext int           // the last request's num_ctx, or 0
 
 	quickestLoadMs, lastLoadMs float64 // Ollama reports some load time for every request
 }

@@ -93,7 +93,7 @@ func (q *inquiry) explainSpeed() {
 // explainDecline waits for a few slow requests in a row, since any other program can slow one.
 func (q *inquiry) explainDecline(b *baseline, lost float64, comparison string) {
 	streak, changes := len(b.streak)+1, setupOf(q.rec).changesSince(b.setup)
-	cause := ""
+	var cause string
 	switch {
 	case streak >= 2 && len(changes) > 0:
 		cause = " since " + strings.Join(changes, " and ") + "; go back, or compare the two with asiai-proxy bench"

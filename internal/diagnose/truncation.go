@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"asiai-proxy/internal/engine"
-	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 )
 
@@ -57,7 +56,7 @@ func (q *inquiry) evidenceOfTruncation(previous *prompt, tokens, limit int) stri
 		return fmt.Sprintf("it read %d for some %d words", tokens, o.words)
 	case previous == nil:
 		return ""
-	case previous.truncated && previous.tokens <= limit && q.model.askedContext == record.Or(q.rec.Request.ContextLength, 0) && !q.loaded:
+	case previous.truncated && previous.tokens <= limit && q.model.askedContext == AskedContext(q.rec) && !q.loaded:
 		return fmt.Sprintf("it read %d of a conversation that had outgrown that already", tokens)
 	case tokens < previous.tokens+(o.words-previous.words)/2 && previous.tokens+previous.tokensIn(o.size-previous.size) > limit &&
 		previous.tokens <= limit:
@@ -69,7 +68,7 @@ func (q *inquiry) evidenceOfTruncation(previous *prompt, tokens, limit int) stri
 // contextLength returns 0 if it is unknown. A model is never loaded with more than it was trained for,
 // whatever the request asks.
 func (q *inquiry) contextLength() int {
-	asked := record.Or(q.rec.Request.ContextLength, 0)
+	asked := AskedContext(q.rec)
 	for _, state := range [...]*engine.State{q.after, q.before} {
 		listed := state.Find(q.rec.Model)
 		if listed == nil || listed.ContextLength == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/probes"
@@ -23,12 +24,19 @@ type engineFacts struct {
 	scanned   time.Time
 	table     *process.Table
 	processes map[*engine.Engine]process.Engine
+	// askedContext holds the listed models whose last request set num_ctx.
+	askedContext map[engineModel]bool
+}
+
+type engineModel struct {
+	engine *engine.Engine
+	model  string
 }
 
 func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.Engine) {
 	state := e.State()
 	model := state.Find(rec.Model)
-	loadedSince := rec.Outcome == record.OK && (model != nil && model.Loaded != nil && !*model.Loaded || changesContext(rec, model))
+	loadedSince := rec.Outcome == record.OK && (ef.changesContext(rec, e, model) || model != nil && model.Loaded != nil && !*model.Loaded)
 	wentDown := state.Up && (rec.Outcome == record.Unreachable || rec.Outcome == record.Truncated)
 	isNew := rec.Outcome == record.OK && model == nil && state.Kind != engine.Generic
 	if loadedSince || wentDown || isNew {
@@ -49,8 +57,19 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	}
 }
 
-func changesContext(rec *record.Record, model *engine.Model) bool {
-	return model != nil && record.Or(rec.Request.ContextLength, model.ContextLength) != model.ContextLength
+// changesContext reports whether a request's num_ctx, or its lack of one, may have had the model loaded anew.
+func (ef *engineFacts) changesContext(rec *record.Record, e *engine.Engine, model *engine.Model) bool {
+	if model == nil {
+		return false
+	}
+	key, asked := engineModel{e, model.ID}, diagnose.AskedContext(rec)
+	wasAsked := ef.askedContext[key]
+	if asked == 0 {
+		delete(ef.askedContext, key)
+		return wasAsked
+	}
+	ef.askedContext[key] = true
+	return asked != model.ContextLength
 }
 
 func (ef *engineFacts) process(e *engine.Engine, outdated bool) process.Engine {

@@ -43,7 +43,8 @@ type Pipeline struct {
 // Start runs a pipeline until Close.
 func Start(sampler *probes.Sampler, log *slog.Logger, sinks ...Sink) *Pipeline {
 	p := &Pipeline{
-		sampler: sampler, facts: engineFacts{sampler: sampler}, diagnoser: diagnose.New(), log: log, sparse: logging.NewSparse(log),
+		sampler: sampler, facts: engineFacts{sampler: sampler, askedContext: map[engineModel]bool{}},
+		diagnoser: diagnose.New(), log: log, sparse: logging.NewSparse(log),
 		ended: newQueue[*Flight](), active: map[*Flight]struct{}{},
 		closing: make(chan struct{}), drained: make(chan struct{}), abandon: make(chan struct{}),
 	}

@@ -48,7 +48,13 @@ func run(t *testing.T, sensors probes.Config, otlp string, sinks ...pipeline.Sin
 	reference, err := simengine.Start(simengine.Model{Name: "sim", Latency: 20 * time.Millisecond, Interval: 10 * time.Millisecond})
 	succeed(t, err)
 	t.Cleanup(func() { reference.Close() })
-	upstream, _ := engine.ParseUpstream(reference.URL)
+	return runBefore(t, reference.URL, sensors, otlp, sinks...)
+}
+
+func runBefore(t *testing.T, engineURL string, sensors probes.Config, otlp string, sinks ...pipeline.Sink) *running {
+	t.Helper()
+	upstream, err := engine.ParseUpstream(engineURL)
+	succeed(t, err)
 	r := &running{t: t, records: make(chan *record.Record, 100)}
 	r.Stack, err = Open(Options{
 		Engines: engine.Options{Upstreams: []engine.Upstream{upstream}}, Sensors: sensors, DataDir: t.TempDir(), OTLP: otlp, Log: logging.New(&r.log),
