@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/tidwall/gjson"
 
 	"asiai-proxy/internal/e2e/rig"
@@ -25,6 +27,16 @@ func TestPageFollowsTheTraffic(t *testing.T) {
 	tab.do(chromedp.Navigate(proxy.URL + "/_asiai/"))
 	tab.sees("main", "Nothing measured yet", "OPENAI_BASE_URL="+proxy.URL+"/v1")
 	tab.looksRight("empty")
+
+	tab.click("#try + button")
+	rig.Eventually(t, func() error {
+		// Where the browser gives no clipboard, the command is selected instead.
+		if !inBrowser[bool](tab, `document.querySelector("#try + button").textContent === "Copied" || String(getSelection()).startsWith("curl")`) {
+			return errors.New("the command is neither copied nor selected")
+		}
+		return nil
+	})
+	inBrowser[bool](tab, `getSelection().removeAllRanges(), true`)
 
 	// The command that the page offers fills it, with no reload.
 	if out, err := exec.Command("sh", "-c", inBrowser[string](tab, `document.querySelector("#try").textContent`)).CombinedOutput(); err != nil {
@@ -104,8 +116,10 @@ func TestPageAndReportShowBenchmarks(t *testing.T) {
 	proxy, tab := rig.Serve(t, data, rig.Args("--demo")), openBrowser(t)
 
 	tab.do(chromedp.Navigate(proxy.URL + "/_asiai/benchmarks"))
-	tab.hover(".plot")
-	tab.sees(".tooltip", "tok/s")
+	tab.do(chromedp.Focus(chromedp.CSS(".plot")), chromedp.KeyEvent(kb.ArrowLeft))
+	tab.sees(".tooltip", "2 · ", "tok/s")
+	tab.do(chromedp.KeyEvent(kb.ArrowLeft))
+	tab.sees(".tooltip", "1 · ")
 	tab.looksRight("history")
 	tab.click(`input[value="1"]`)
 	tab.click(`input[value="2"]`)

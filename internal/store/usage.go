@@ -114,7 +114,7 @@ func (s *Store) Usage(q UsageQuery) (*Usage, error) {
 		if err != nil {
 			return nil, err
 		}
-		if row.simulated != u.Simulated {
+		if !row.goesWith(u.Simulated) {
 			u.LeftOut += row.requests
 			continue
 		}
@@ -135,24 +135,31 @@ func (s *Store) Usage(q UsageQuery) (*Usage, error) {
 // Doing so first bounds the histograms in memory, whatever the number of names.
 func (s *Store) busiest(q UsageQuery, u *Usage) (models, clients *ranking, err error) {
 	type counts struct{ models, clients map[groupName]int64 }
-	measured, simulated := counts{map[groupName]int64{}, map[groupName]int64{}}, counts{map[groupName]int64{}, map[groupName]int64{}}
+	bySimulated := map[bool]counts{}
+	reached := map[bool]bool{}
+	for _, simulated := range [...]bool{false, true} {
+		bySimulated[simulated] = counts{map[groupName]int64{}, map[groupName]int64{}}
+	}
 	for row, err := range s.rollups(q, "NULL") {
 		if err != nil {
 			return nil, nil, err
 		}
-		into := measured
-		if row.simulated {
-			into = simulated
+		reached[row.simulated] = reached[row.simulated] || row.engine != ""
+		for _, simulated := range [...]bool{false, true} {
+			if row.goesWith(simulated) {
+				bySimulated[simulated].models[groupName{row.engine, row.model}] += row.requests
+				bySimulated[simulated].clients[groupName{name: row.client}] += row.requests
+			}
 		}
-		into.models[groupName{row.engine, row.model}] += row.requests
-		into.clients[groupName{name: row.client}] += row.requests
 	}
-	chosen := measured
-	if u.Simulated = len(measured.models) == 0 && len(simulated.models) > 0; u.Simulated {
-		chosen = simulated
-	}
+	u.Simulated = reached[true] && !reached[false]
+	chosen := bySimulated[u.Simulated]
 	return newRanking(chosen.models, q.Groups), newRanking(chosen.clients, q.Groups), nil
 }
+
+// goesWith reports whether a series counts among simulated requests, or among real ones.
+// A request that reached no engine measured nothing, and goes with either.
+func (s series) goesWith(simulated bool) bool { return s.simulated == simulated || s.engine == "" }
 
 type groupName struct{ engine, name string }
 

@@ -156,12 +156,14 @@ func TestSimulatedRequestsNeverMixWithRealOnes(t *testing.T) {
 	s := storetest.New(t)
 	simulated := storetest.Request(evening().Add(-time.Second), "sim", "c")
 	simulated.Simulated = true
-	storetest.Add(t, s, simulated)
-	if u := usageOf(t, s, store.UsageQuery{}); !u.Simulated || u.Total.Requests != 1 {
-		t.Errorf("alone: %+v", u)
+	unrouted := storetest.Request(evening().Add(-time.Minute), "unknown", "c")
+	unrouted.Engine, unrouted.Outcome = "", record.Unreachable
+	storetest.Add(t, s, simulated, unrouted)
+	if u := usageOf(t, s, store.UsageQuery{}); !u.Simulated || u.Total.Requests != 2 || u.LeftOut != 0 {
+		t.Errorf("beside one that reached no engine: %+v", u)
 	}
 	storetest.Add(t, s, storetest.Request(evening(), "real", "c"))
-	if u := usageOf(t, s, store.UsageQuery{}); u.Simulated || u.LeftOut != 1 || u.Total.Requests != 1 || len(u.Models) != 1 || u.Models[0].Name != "real" {
+	if u := usageOf(t, s, store.UsageQuery{}); u.Simulated || u.LeftOut != 1 || u.Total.Requests != 2 || len(u.Models) != 2 || u.Models[0].Name != "real" {
 		t.Errorf("beside a real one: %+v", u)
 	}
 }
