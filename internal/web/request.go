@@ -121,8 +121,8 @@ func timeSheet(r *record.Record) sheet {
 	s.add("Model load", millis(r.LoadMs), byEngine)
 	s.add("Prefill", millis(r.PrefillMs), byEngine)
 	s.add("Decode", millis(r.DecodeMs), byEngine)
-	s.add("Gap between chunks, median", millis(r.ITLP50Ms), byProxy)
-	s.add("Gap, 99th percentile", millis(r.ITLP99Ms), byProxy)
+	s.add("Median chunk gap", millis(r.ITLP50Ms), byProxy)
+	s.add("99th percentile gap", millis(r.ITLP99Ms), byProxy)
 	s.add("Longest gap", millis(r.ITLMaxMs), byProxy)
 	return s
 }
@@ -157,7 +157,7 @@ func machineSheet(r *record.Record) sheet {
 	s.add("Memory pressure", r.MemoryPressure, bySensor)
 	s.add("Power mode", r.PowerMode, bySensor)
 	s.add("Power supply", optional(func(battery bool) string { return map[bool]string{true: "battery", false: "mains"}[battery] })(r.OnBattery), bySensor)
-	s.add("GPU memory", optional(report.Bytes)(r.VRAMBytes), origin(r.VRAMSource))
+	s.add("VRAM", optional(report.Bytes)(r.VRAMBytes), origin(r.VRAMSource))
 	s.add("Engine's resident memory", optional(report.Bytes)(r.ResidentBytes), bySensor)
 	return s
 }
