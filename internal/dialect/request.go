@@ -19,6 +19,7 @@ type Request struct {
 	MessagesEnd int
 
 	complete                   bool
+	messagesStart              int
 	body, options, usageOption span
 	wantsUsage                 bool
 }
@@ -35,7 +36,7 @@ var requestSchema = sync.OnceValue(func() *jsonscan.Schema[Request] {
 	maxTokens := func(r *Request, v *jsonscan.Value) { setCount(&r.MaxTokens, v) }
 	messages := func(r *Request, v *jsonscan.Value) {
 		if v.Kind == jsonscan.Array {
-			r.MessagesEnd = v.End
+			r.messagesStart, r.MessagesEnd = v.Start, v.End
 		}
 	}
 	sampling := jsonscan.Fields[Request]{
@@ -80,7 +81,11 @@ func setCount(field **int, v *jsonscan.Value) {
 // ReadRequest reads a body sent to api, which is nil for a path that generates nothing.
 // From a body that is not JSON it returns what it could read: judging it is the engine's job.
 func ReadRequest(api *API, body []byte) *Request {
-	r := &Request{Stream: api != nil && api.StreamsByDefault}
-	r.complete = jsonscan.Scan(requestSchema(), r, body)
+	unread := Request{Stream: api != nil && api.StreamsByDefault}
+	r := new(unread)
+	if r.complete = r.readByLeap(body); !r.complete {
+		*r = unread
+		r.complete = jsonscan.Scan(requestSchema(), r, body)
+	}
 	return r
 }

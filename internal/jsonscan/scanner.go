@@ -22,7 +22,7 @@ type Scanner[T any] struct {
 	open    []container[T]
 	state   state
 	offset  int // of the piece being scanned
-	escaped bool
+	quoting quoting
 	skipper skipper
 	value   Value
 	kept    []byte // the start of a token that began in an earlier piece
@@ -37,7 +37,7 @@ type container[T any] struct {
 // Reset readies the scanner for a new document.
 func (s *Scanner[T]) Reset(schema *Schema[T], target *T) {
 	s.target, s.node, s.open, s.kept = target, schema, s.open[:0], s.kept[:0]
-	s.state, s.offset, s.escaped = beforeValue, 0, false
+	s.state, s.offset, s.quoting = beforeValue, 0, quoting{}
 }
 
 // Done reports whether the document has ended.
@@ -77,6 +77,16 @@ func (s *Scanner[T]) Scan(p []byte) int {
 	}
 	s.offset += i
 	return i
+}
+
+// Leap passes over n bytes unread, if the scanner is in the midst of a value that it skips. The caller
+// vouches that they hold only whole parts of that value.
+func (s *Scanner[T]) Leap(n int) bool {
+	possible := s.state == inSkipped && !s.skipper.quoted
+	if possible {
+		s.offset += n
+	}
+	return possible
 }
 
 // Scan reads a document that is all there, and reports whether it was complete.
@@ -137,7 +147,7 @@ func (s *Scanner[T]) beginKey(p []byte, i int) int {
 }
 
 func (s *Scanner[T]) readKey(p []byte, i int) int {
-	end, _ := s.stringEnd(p, i)
+	end := i + s.quoting.end(p[i:])
 	if end == len(p) {
 		s.keep(p[i:])
 		return end
@@ -152,9 +162,10 @@ func (s *Scanner[T]) readKey(p []byte, i int) int {
 }
 
 func (s *Scanner[T]) readString(p []byte, i int) int {
-	end, escapeBytes := s.stringEnd(p, i)
+	escaped := s.quoting.escaped
+	end := i + s.quoting.end(p[i:])
 	if s.wanted() {
-		s.value.Chars += countChars(p[i:end]) - escapeBytes
+		s.value.Chars += countChars(p[i:end], escaped)
 	}
 	if end == len(p) {
 		s.keep(p[i:])
@@ -164,32 +175,19 @@ func (s *Scanner[T]) readString(p []byte, i int) int {
 	return end + 1
 }
 
-// stringEnd returns the index of the closing quote, or len(p), and the bytes that escapes add.
-func (s *Scanner[T]) stringEnd(p []byte, i int) (end, escapeBytes int) {
-	for ; i < len(p); i++ {
-		if s.escaped {
-			s.escaped = false
-			if escapeBytes++; p[i] == 'u' {
-				escapeBytes += len("0000")
-			}
-			continue
-		}
-		if i = nextQuoteOrEscape(p, i); i == len(p) || p[i] == '"' {
-			break
-		}
-		s.escaped = true
-	}
-	return i, escapeBytes
-}
-
-// countChars counts the bytes that start a UTF-8 character, which holds for a piece cut anywhere.
-func countChars(p []byte) (n int) {
+// countChars counts the bytes that start a character, which holds for a piece cut anywhere.
+func countChars(p []byte, escaped bool) (chars int) {
 	for _, c := range p {
-		if c&0xc0 != 0x80 {
-			n++
+		switch {
+		case escaped:
+			if escaped = false; c == 'u' {
+				chars -= len("0000")
+			}
+		case c&0xc0 != 0x80:
+			chars, escaped = chars+1, c == '\\'
 		}
 	}
-	return n
+	return chars
 }
 
 func (s *Scanner[T]) readLiteral(p []byte, i int) int {

@@ -111,7 +111,6 @@ func TestAgreesWithEncodingJSON(t *testing.T) {
 	}
 }
 
-// A piece of one byte never takes the eight-byte paths, so this also checks them against the plain ones.
 func FuzzSplitsChangeNothing(f *testing.F) {
 	f.Add([]byte(`{"a":1,"l":[{"t":"x\u00e9"}],"o":{"k":["\\\"]", {"aaaaaaaaaaaaaaaa":"\\\\"}]}}`), uint8(3))
 	schema := logging("", "a", "l[].t", "o")
@@ -131,6 +130,16 @@ func FuzzSplitsChangeNothing(f *testing.F) {
 func BenchmarkSkip(b *testing.B) {
 	turn, _ := json.Marshal(map[string]string{"role": "tool", "content": strings.Repeat("if a[i] == \"x\" {\n\treturn b_c\n}\n", 40)})
 	document := []byte(`{"messages":[` + strings.Repeat(string(turn)+",", 300) + `{}],"a":1}`)
+	schema := Compile(Fields[int]{"a": func(n *int, _ *Value) { *n++ }})
+	b.SetBytes(int64(len(document)))
+	for b.Loop() {
+		Scan(schema, new(int), document)
+	}
+}
+
+func BenchmarkSkipManySmall(b *testing.B) {
+	const turn = `{"role":"assistant","content":"I will read the file first.","tool_calls":[{"id":"call_1","function":{"name":"read","arguments":"{\"path\":\"a.go\"}"}}]},`
+	document := []byte(`{"messages":[` + strings.Repeat(turn, 2600) + `{}],"a":1}`)
 	schema := Compile(Fields[int]{"a": func(n *int, _ *Value) { *n++ }})
 	b.SetBytes(int64(len(document)))
 	for b.Loop() {

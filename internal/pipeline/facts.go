@@ -40,7 +40,7 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	wentDown := state.Up && (rec.Outcome == record.Unreachable || rec.Outcome == record.Truncated)
 	isNew := rec.Outcome == record.OK && model == nil && state.Kind != engine.Generic
 	if loadedSince || wentDown || isNew {
-		state = e.Refresh(ctx, max(time.Since(rec.Ended()), batchInterval))
+		state = e.Refresh(ctx, time.Since(rec.Ended()))
 		model = state.Find(rec.Model)
 	}
 	if model != nil {

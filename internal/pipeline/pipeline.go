@@ -17,7 +17,7 @@ import (
 
 const (
 	// Records wait this long for company: one wake-up and one transaction then serve many.
-	batchInterval = 100 * time.Millisecond
+	batchInterval = 250 * time.Millisecond
 	// inbox is the name under which the pipeline's own queue counts its drops.
 	inbox = "pipeline"
 	// How long past its deadline Close waits for a sink that retries, and is making progress.

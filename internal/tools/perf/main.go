@@ -22,7 +22,7 @@ import (
 )
 
 // settle lets a target finish its deferred work, such as storing, which counts as its cost.
-const settle = 150 * time.Millisecond
+const settle = 400 * time.Millisecond
 
 const (
 	firstDelay = "added first-token delay, µs"
