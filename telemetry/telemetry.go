@@ -66,7 +66,11 @@ func Start(ctx context.Context, o Options) (*Telemetry, error) {
 		to[e.Signal] = e
 	}
 	sparse := logging.NewSparse(o.Log)
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { sparse.Warn("sdk", "OpenTelemetry: "+err.Error()) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		if !errors.Is(err, context.Canceled) {
+			sparse.Warn("sdk", "OpenTelemetry: "+err.Error())
+		}
+	}))
 	self, err := describeSelf(ctx, o)
 	if err != nil {
 		return nil, err
@@ -187,6 +191,9 @@ type watchedMetrics struct {
 }
 
 func (w watchedMetrics) Export(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
-	w.outage.Report(w.Exporter.Export(ctx, metrics))
+	// A shutdown cancels the export under way, and then makes one of its own.
+	if err := w.Exporter.Export(ctx, metrics); !errors.Is(ctx.Err(), context.Canceled) {
+		w.outage.Report(err)
+	}
 	return nil
 }

@@ -139,19 +139,21 @@ func TestACollectorThatIsDownAndComesBack(t *testing.T) {
 	receiver := otlptest.Start(t)
 	receiver.Refusing.Store(true)
 	r := run(t, probetest.NoSensors(), receiver.HTTP)
+	spans := 0
+	chat := func() { spans += 2 + len(r.chat(2, nil).Phases()) }
 	for range 3 {
-		r.chat(2, nil)
+		chat()
 	}
-	_, err := r.log.Await(`(?s)traces to \S+ \(HTTP\) fails`)
+	_, err := r.log.Await(`(?s)(\(HTTP\) fails.*){2}`)
 	succeed(t, err)
 	receiver.Refusing.Store(false)
-	r.chat(2, nil)
+	chat()
 	r.Close(t.Context())
 
 	if log := r.log.String(); strings.Count(log, " fails: ") != 2 || strings.Count(log, "works again") != 2 {
 		t.Errorf("each signal should fail once and recover once:\n%s", log)
 	}
-	if got := len(receiver.Spans()) + int(r.Telemetry.LostSpans()); got != 4*4 || r.Telemetry.LostSpans() == 0 {
+	if got := len(receiver.Spans()) + int(r.Telemetry.LostSpans()); got != spans || r.Telemetry.LostSpans() == 0 {
 		t.Errorf("%d spans arrived and %d are counted as lost", len(receiver.Spans()), r.Telemetry.LostSpans())
 	}
 	if points := receiver.Metric("gen_ai.server.request.duration").GetHistogram().GetDataPoints(); len(points) != 1 || points[0].GetCount() != 4 {
