@@ -102,20 +102,14 @@ func (q *inquiry) explainReread(m *match, read reading) {
 }
 
 func (q *inquiry) explainChange(m *match, read reading, common, kept int) {
-	// A change to a message may be to a field that no template renders, so it needs the count or the rate.
-	if !read.counted && !read.deduced {
-		if m.changed.section >= inMessages {
-			return
-		}
-		read.fresh -= common
-	}
 	reread := kept - read.cached()
 	if !read.counted {
-		reread = min(reread, kept-common)
-		// The rate is rough, so the time must point to most of what the change would cost.
-		if 2*reread < kept-common || 2*(read.tokens-kept) > read.fresh {
+		// A change may be to a field that no template renders, above all in a message. Where the rate is
+		// known, the time must therefore point to most of what the change would cost.
+		if read.deduced && (2*reread < kept-common || 2*(read.tokens-kept) > read.fresh) || !read.deduced && m.changed.section >= inMessages {
 			return
 		}
+		read.fresh, reread = read.tokens-common, kept-common
 	}
 	if lost, ok := q.rereadCost(read, reread); ok && 4*(kept-common) >= reread {
 		advice := "leave earlier messages as they were sent"

@@ -39,7 +39,13 @@ func TestLoadsAndTheirReasons(t *testing.T) {
 
 		s.probe(absent, engine.Model{ID: "other", Loaded: new(true)})
 		s.send(hello, func(rec *record.Record) { rec.Model = "other" }).has()
-		s.send(hello, loading(900)).has(ModelLoaded).saying("switched to other")
+		s.send(hello, delayed(900)).has() // the list stays as it is, so the two are names of one file
+		s.send(hello, func(rec *record.Record) { rec.Model = "other" }).has()
+		s.probe(absent, engine.Model{ID: "other", Loaded: new(true)})
+		rec := s.record(hello, loading(900))
+		running := s.begin(rec, hello)
+		s.probe(loaded)
+		s.finish(running, rec).has(ModelLoaded).saying("switched to other")
 
 		s.probe(loaded)
 		s.send(hello, func(rec *record.Record) { rec.FinishReason = "unload" }).has()

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,10 +54,23 @@ func (q *inquiry) wasAbsent() bool {
 	return m.dismissed.After(loadedAt) || m.absent.After(loadedAt) && m.absent.Before(rec.At(record.Or(rec.TTFTClientMs, rec.DurationMs)))
 }
 
+// mayShareWeights reports whether the model, having just answered, is still listed as absent beside one
+// that was loaded all along. Ollama serves all models of one file from one runner, and lists only the first.
+func (q *inquiry) mayShareWeights() bool {
+	listed := q.after.Find(q.rec.Model)
+	return listed != nil && !listed.IsLoaded() && slices.ContainsFunc(q.after.Models, func(other engine.Model) bool {
+		if !other.IsLoaded() {
+			return false
+		}
+		earlier := q.before.Find(other.ID)
+		return earlier != nil && earlier.IsLoaded()
+	})
+}
+
 func (q *inquiry) explainLoad() {
 	rec := q.rec
 	was, is := q.contextChange()
-	q.loaded = was != is || q.wasAbsent()
+	q.loaded = was != is || q.wasAbsent() && !q.mayShareWeights()
 	lost, known := q.waitMs()
 	if rec.LoadMs != nil {
 		lost, known = *rec.LoadMs, true
