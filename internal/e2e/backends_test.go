@@ -23,6 +23,7 @@ type fleet struct {
 	prometheus        *rig.Process
 	jaeger, collector *rig.Receiver
 	studio, mini      *rig.Proxy
+	benchmark         gjson.Result // one result of a standard benchmark on mini
 }
 
 // on has a run of asiai-proxy export to the fleet's Collector as that host.
@@ -33,9 +34,6 @@ func (f *fleet) on(host string) rig.Option {
 
 // What studio serves. The median is taken over an odd number.
 const goodRequests, badRequests = 21, 4
-
-// unfed lists the metrics that feed does not produce; their panels are evaluated but may be empty.
-var unfed = []string{"asiai_bench_"}
 
 // feed sends the traffic that gives every panel its data.
 func (f *fleet) feed(t *testing.T) {
@@ -52,6 +50,10 @@ func (f *fleet) feed(t *testing.T) {
 	}
 	// A silence of five seconds in a reply is a finding.
 	must(streamChat(f.mini.URL, referenceModel(t, f.mini), 64, "X-Sim-Script", `{"fault":"stall","after":32,"pause":5000000000}`))(t)
+
+	bench := rig.Args("bench", "--demo", "--json", "--prompts", "code", "--runs", "2", "--max-tokens", "64")
+	f.benchmark = gjson.Parse(rig.Run(t, f.on("mini"), bench).Output()).Get("results.0")
+	rig.Run(t, f.on("mini"), bench, rig.Args("--concurrency", "2")).Output()
 }
 
 func referenceModel(t *testing.T, proxy *rig.Proxy) string {
@@ -73,6 +75,7 @@ func TestBackends(t *testing.T) {
 		fmt.Sprint(goodRequests+badRequests))
 
 	t.Run("trace", f.checkTrace)
+	t.Run("benchmark", f.checkBenchmark)
 	t.Run("medians", f.checkMedians)
 	t.Run("dashboard", f.checkDashboard)
 	t.Run("alerts", f.checkAlerts)
@@ -98,6 +101,12 @@ func (f *fleet) checkTrace(t *testing.T) {
 	for _, phase := range []string{"prefill", "decode"} {
 		expect(t, awaitSpan(t, f.jaeger, id, phase), fields{"parentSpanId": inference.Get("spanId")})
 	}
+}
+
+func (f *fleet) checkBenchmark(t *testing.T) {
+	trace := f.benchmark.Get("runs.0.trace_id").Str
+	root := awaitSpan(t, f.jaeger, trace, "asiai.bench")
+	expect(t, awaitSpan(t, f.jaeger, trace, "asiai.bench.run"), fields{"parentSpanId": root.Get("spanId")})
 }
 
 func (f *fleet) checkMedians(t *testing.T) {
@@ -158,17 +167,16 @@ func (f *fleet) checkTarget(t *testing.T, query, legend string) {
 	if other := must(promQL(f.prometheus, interpolate(query, "elsewhere")))(t); len(other) > 0 {
 		t.Errorf("%s ignores the host filter: %v", query, other)
 	}
-	if slices.ContainsFunc(unfed, func(metric string) bool { return strings.Contains(query, metric) }) {
-		t.Skip("the test's traffic does not produce this metric")
-	}
 	query = interpolate(query, ".*")
 	awaitValue(t, f.prometheus, query)
-	for _, series := range must(promQL(f.prometheus, query))(t) {
-		for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(legend, -1) {
-			if !series.Get("metric." + label[1]).Exists() {
-				t.Errorf("the legend shows %s, which %s lacks", label[1], series.Get("metric"))
+	for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(legend, -1) {
+		rig.Eventually(t, func() error {
+			all := must(promQL(f.prometheus, query))(t)
+			if !slices.ContainsFunc(all, func(series gjson.Result) bool { return series.Get("metric." + label[1]).Exists() }) {
+				return fmt.Errorf("the legend shows %s, which no series has: %v", label[1], all)
 			}
-		}
+			return nil
+		})
 	}
 }
 

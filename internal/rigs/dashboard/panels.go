@@ -147,11 +147,12 @@ func sensor(gauge string) query {
 }
 
 func benchmarks() []panel {
-	// A benchmark exports its result once, so each is a point.
+	// A benchmark exports its result once, so each is a point. Only like workloads share a line.
+	const perResult = perModel + ", asiai_bench_workload, asiai_bench_point"
 	result := func(title, unit, gauge string) panel {
 		return points(title, unit, query{
-			expr:   fmt.Sprintf("avg by (%s) (last_over_time(%s{%s}[$__interval]))", perModel, gauge, models),
-			legend: modelLegend,
+			expr:   fmt.Sprintf("avg by (%s) (last_over_time(%s{%s}[$__interval]))", perResult, gauge, models),
+			legend: modelLegend + " · {{asiai_bench_workload}} {{asiai_bench_point}}",
 		})
 	}
 	return []panel{
