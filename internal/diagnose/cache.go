@@ -140,7 +140,8 @@ func (m *match) change() string {
 func (q *inquiry) explainEviction(m *match, read reading, reread int) {
 	lost, ok := q.rereadCost(read, reread)
 	// By time alone, it must have taken several times what the new tokens need.
-	if !ok || !read.counted && 3*(read.tokens-m.tokensIn(m.common)) > read.fresh {
+	added := read.tokens - m.tokensIn(m.common)
+	if !ok || !read.counted && 3*added > read.fresh {
 		return
 	}
 	var between *visit
@@ -165,8 +166,8 @@ func (q *inquiry) explainEviction(m *match, read reading, reread int) {
 			}
 		}
 		advice = "give the engine more slots or cache memory, or send other work to another model"
-	case !read.counted && q.rec.PrefillMs == nil:
-		return // the proxy's clock alone, with no cause in sight, is too little
+	case !read.counted && (q.rec.PrefillMs == nil || 8*added > read.fresh):
+		return // with no cause in sight, a busy machine is likelier, unless the engine's own time is far out
 	}
 	q.find(CacheEvicted, lost, "The start of the prompt was unchanged, yet %s, %s; %s.", rereadWords(read, reread, lost, m), when, advice)
 }

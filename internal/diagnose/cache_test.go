@@ -113,6 +113,14 @@ func TestEviction(t *testing.T) {
 	})
 }
 
+func TestSlowReadOfNewTokensIsNoEviction(t *testing.T) {
+	s, c := newScene(t, ollamaNative).warm(), newTalk("task")
+	s.send(c).has()
+	c = c.next()
+	c.turns[2] = prose("a file", 700)
+	s.send(c, delayed(2200), func(rec *record.Record) { *rec.PrefillMs += 2200 }).has()
+}
+
 // The engine may have the conversation from before the proxy started, and then the first turn shows no cold speed.
 func TestConversationJoinedMidway(t *testing.T) {
 	s, c := newScene(t, ollamaNative), newTalk("task")
