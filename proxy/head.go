@@ -68,7 +68,8 @@ func (x *exchange) readHead(conn *engineConn) error {
 }
 
 func (x *exchange) readMoreHead(conn *engineConn) error {
-	if len(x.in) >= maxHead || !bytes.HasPrefix([]byte("HTTP/"), x.in[:min(len(x.in), len("HTTP/"))]) {
+	const opening = "HTTP/"
+	if len(x.in) >= maxHead || len(x.in) >= len(opening) && !bytes.HasPrefix(x.in, []byte(opening)) {
 		return errBadHead
 	}
 	if len(x.in) == cap(x.in) {

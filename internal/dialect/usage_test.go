@@ -70,7 +70,7 @@ func filtered(stream string, size int) string {
 
 func TestFilterGivesWhatOllamaSendsUnasked(t *testing.T) {
 	asked, unasked := captures.Load(t, "ollama/completions-stream-usage"), captures.Load(t, "ollama/completions-stream")
-	id := func(body []byte) string { return string(body[:bytes.Index(body, []byte(`,"choices"`))]) }
+	id := func(body []byte) string { return strings.Split(string(body), `,"choices"`)[0] }
 	want := strings.ReplaceAll(string(unasked.Body), id(unasked.Body), id(asked.Body))
 	for size := 1; size <= len(asked.Body); size++ {
 		if got := filtered(string(asked.Body), size); got != want {

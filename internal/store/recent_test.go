@@ -22,7 +22,7 @@ func TestABusyModelDoesNotCrowdOutARareOne(t *testing.T) {
 		succeed(t, err)
 		got = append(got, r)
 	}
-	if want := append(records[:1], records[102:]...); !slices.EqualFunc(got, want, func(a, b *record.Record) bool { return a.ID == b.ID }) {
+	if want := slices.Concat(records[:1], records[102:]); !slices.EqualFunc(got, want, func(a, b *record.Record) bool { return a.ID == b.ID }) {
 		t.Errorf("got %d records, want the rare model's and the newest 300 of the busy one", len(got))
 	}
 }

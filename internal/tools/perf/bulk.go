@@ -90,7 +90,7 @@ func runBulk(out report.Terminal, rounds int, direct, nginx, proxy *target) erro
 		for range rounds {
 			for i, c := range cases {
 				ms, err := s.time(c.target, c.size)
-				if cases[i].ms = append(c.ms, ms); err != nil {
+				if cases[i].ms = append(cases[i].ms, ms); err != nil {
 					return err
 				}
 			}
