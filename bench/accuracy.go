@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/simengine"
-	"asiai-proxy/internal/stats"
 )
 
 const (
@@ -26,14 +24,16 @@ const (
 
 // Accuracy sets the proxy's records against what the reference engine really did in the same requests.
 type Accuracy struct {
-	Streams                int     `json:"streams"`
-	Requests               int     `json:"requests"`
-	Tokens                 int     `json:"tokens"` // in each reply
-	TTFTErrorMs            float64 `json:"median_ttft_error_ms"`
-	DecodeRateErrorPercent float64 `json:"median_decode_rate_error_percent"`
-	TTFTLimitMs            float64 `json:"ttft_limit_ms"`
-	DecodeRateLimitPercent float64 `json:"decode_rate_limit_percent"`
-	WithinLimits           bool    `json:"within_limits"`
+	Streams  int `json:"streams"`
+	Requests int `json:"requests"`
+	Tokens   int `json:"tokens"` // in each reply
+	// Unmeasured counts the requests whose record gave no rate, as on a machine so busy that tokens came in bursts.
+	Unmeasured             int      `json:"unmeasured"`
+	TTFTErrorMs            *float64 `json:"median_ttft_error_ms,omitempty"`
+	DecodeRateErrorPercent *float64 `json:"median_decode_rate_error_percent,omitempty"`
+	TTFTLimitMs            float64  `json:"ttft_limit_ms"`
+	DecodeRateLimitPercent float64  `json:"decode_rate_limit_percent"`
+	WithinLimits           bool     `json:"within_limits"`
 }
 
 func (s *session) checkAccuracy(ctx context.Context, c *contender) (checked []Accuracy, err error) {
@@ -51,15 +51,19 @@ func (s *session) checkAccuracy(ctx context.Context, c *contender) (checked []Ac
 			ttftError, rateError, err := s.errorsOfOne(ctx, c)
 			mu.Lock()
 			defer mu.Unlock()
-			ttftErrors, rateErrors = append(ttftErrors, ttftError), append(rateErrors, rateError)
+			if ttftError != nil {
+				ttftErrors, rateErrors = append(ttftErrors, *ttftError), append(rateErrors, *rateError)
+			}
 			return err
 		})
 		if err != nil {
 			return checked, err
 		}
-		a.Tokens, a.TTFTErrorMs, a.DecodeRateErrorPercent = accuracyTokens, stats.Median(ttftErrors), stats.Median(rateErrors)
-		if a.WithinLimits = a.TTFTErrorMs <= a.TTFTLimitMs && a.DecodeRateErrorPercent <= a.DecodeRateLimitPercent; !a.WithinLimits {
-			s.warn("inaccurate", "With %s the error is beyond its limit. Other work on the machine delays the clock's readings; close it and run again.",
+		a.Tokens, a.TTFTErrorMs, a.DecodeRateErrorPercent = accuracyTokens, median(ttftErrors), median(rateErrors)
+		a.Unmeasured = a.Requests - len(rateErrors)
+		a.WithinLimits = a.Unmeasured == 0 && *a.TTFTErrorMs <= a.TTFTLimitMs && *a.DecodeRateErrorPercent <= a.DecodeRateLimitPercent
+		if !a.WithinLimits {
+			s.warn("inaccurate", "With %s an error is beyond its limit, or a reply got no rate. Other work on the machine delays the clock's readings; close it and run again.",
 				report.Count(a.Streams, "stream"))
 		}
 		checked = append(checked, a)
@@ -67,30 +71,32 @@ func (s *session) checkAccuracy(ctx context.Context, c *contender) (checked []Ac
 	return checked, nil
 }
 
-// errorsOfOne returns how far one record lies from the truth, whichever way.
-func (s *session) errorsOfOne(ctx context.Context, c *contender) (ttftMs, ratePercent float64, err error) {
+// errorsOfOne returns how far one record lies from the truth, whichever way. Both are nil if it has no rate.
+func (s *session) errorsOfOne(ctx context.Context, c *contender) (ttftMs, ratePercent *float64, err error) {
 	what, script := openAICall(c.Model, accuracyTokens, user(fresh())), simengine.Script{ID: rand.Text(), TTFT: new(accuracyTTFT), Interval: new(accuracyInterval)}
 	what.header = http.Header{}
 	script.Attach(what.header)
 	rec, err := s.ask(ctx, c, what)
 	if err != nil {
-		return 0, 0, err
+		return nil, nil, err
 	}
 	truth := s.stack.Reference.Truth(script.ID)
 	if rec.TTFTClientMs == nil || rec.DecodeTokPerSec == nil {
-		return 0, 0, errors.New("a record lacks its timings")
+		return nil, nil, nil
 	}
 	trueTTFT := truth.FirstToken.Sub(truth.Received).Seconds() * 1e3
 	trueRate := float64(truth.Tokens-1) / truth.LastToken.Sub(truth.FirstToken).Seconds()
-	return math.Abs(*rec.TTFTClientMs - trueTTFT), 100 * math.Abs(*rec.DecodeTokPerSec/trueRate-1), nil
+	return new(math.Abs(*rec.TTFTClientMs - trueTTFT)), new(100 * math.Abs(*rec.DecodeTokPerSec/trueRate-1)), nil
 }
 
 func accuracyTable(rows []Accuracy) Table {
 	return tableOf("Median error against the true timings, over 256 tokens", rows,
 		right("Streams", func(a Accuracy) string { return strconv.Itoa(a.Streams) }),
-		right("TTFT error", func(a Accuracy) string { return report.Millis(a.TTFTErrorMs) }),
+		right("TTFT error", func(a Accuracy) string { return millis(a.TTFTErrorMs) }),
 		right("Limit", func(a Accuracy) string { return fmt.Sprintf("%v ms", a.TTFTLimitMs) }),
-		right("Rate error", func(a Accuracy) string { return report.Number(a.DecodeRateErrorPercent) + "%" }),
+		right("Rate error", func(a Accuracy) string {
+			return report.Optional(a.DecodeRateErrorPercent, func(percent float64) string { return report.Number(percent) + "%" })
+		}),
 		right("Limit", func(a Accuracy) string { return fmt.Sprintf("%v%%", a.DecodeRateLimitPercent) }),
 		left("Within limits", func(a Accuracy) string { return map[bool]string{false: "no", true: "yes"}[a.WithinLimits] }),
 	)

@@ -99,23 +99,20 @@ func (w Workload) changeOf(m metric, before, after *Result) (c *Change, sameProm
 	if before.Subject != after.Subject {
 		c.Against = &before.Subject
 	}
-	shared := sharedPrompts(a, b)
-	if len(shared) == 0 {
-		c.A, c.B = stats.Median(a.All()), stats.Median(b.All())
-		c.ChangePercent = 100 * (c.B/c.A - 1)
-		return c, false
+	g := w.gap(m, a, b)
+	if g.test.Groups == 0 {
+		g.a, g.b = stats.Median(a.All()), stats.Median(b.All())
 	}
-	lead := w.lead(m, a, b)
-	c.A, c.B, c.ChangePercent, c.NoisePercent = typical(a, shared), typical(b, shared), m.change(lead), lead.NoisePercent(chance)
+	c.A, c.B, c.ChangePercent, c.NoisePercent = g.a, g.b, g.change(), g.test.NoisePercent(chance)
 	switch {
-	case isClear(lead):
+	case g.isClear():
 		c.Verdict = "worse"
-	case isClear(w.lead(m, b, a)):
+	case w.gap(m, b, a).isClear():
 		c.Verdict = "better"
 	case c.NoisePercent != nil:
 		c.Verdict = "same"
 	}
-	return c, true
+	return c, g.test.Groups > 0
 }
 
 // Document words the comparison.
@@ -131,7 +128,7 @@ func (c *Comparison) Document() Document {
 		right(nameA, func(x Change) string { return x.metric.format(x.A) }),
 		right(nameB, func(x Change) string { return x.metric.format(x.B) }),
 		right("Change", func(x Change) string { return signedPercent(x.ChangePercent) }),
-		right("Noise", func(x Change) string { return report.Optional(x.NoisePercent, plusMinus) }),
+		right("Noise", func(x Change) string { return report.Optional(x.NoisePercent, noise) }),
 		left("Verdict", func(x Change) string { return cmp.Or(words[x.Verdict], x.Verdict) }),
 	)}
 	for _, changes := range groupBy(c.Changes, func(x Change) string { return x.Metric }) {
@@ -152,13 +149,11 @@ func (c *Comparison) Document() Document {
 
 func (c Change) title() string {
 	if c.Against != nil {
-		return c.Against.Contender.String() + " to " + c.Subject.String()
+		return c.Against.Contender.String() + " to " + c.String()
 	}
-	return c.Subject.String()
+	return c.String()
 }
 
 func signedPercent(percent float64) string {
 	return fmt.Sprintf("%+.1f%%", math.Round(percent*10)/10+0) // adding 0 turns -0 into 0
 }
-
-func plusMinus(percent float64) string { return fmt.Sprintf("±%.1f%%", percent) }

@@ -114,7 +114,8 @@ func (r *Report) capacities() (found []Capacity) {
 		for _, result := range results {
 			if *result.Load.MeetsSLO {
 				c.Point = result.Point
-				c.Message = fmt.Sprintf("%s meets the SLO up to %s.", r.label(c.Contender), c.Point)
+				c.Message = fmt.Sprintf("%s meets the SLO up to %s%s.", r.label(c.Contender), c.Point,
+					map[bool]string{true: ", the highest load measured"}[result == results[len(results)-1]])
 			}
 		}
 		found = append(found, c)

@@ -44,7 +44,7 @@ type passage struct {
 // context free. The engine counts: once without filler, then with a little, then with a quarter
 // of what is needed, up to 2k tokens.
 func (t *trial) fill(ctx context.Context, reserve int, build func(filler string) []message) (passage, error) {
-	t.runner.progress.show("Sizing the prompt for " + t.Subject.String())
+	t.runner.progress.show("Sizing the prompt for " + t.String())
 	if m := t.contender.engine.Refresh(ctx, 0).Find(t.Model); m != nil && m.ContextLength > 0 && m.ContextLength < t.ContextSize {
 		return passage{}, fmt.Errorf("its context holds %d tokens, not %d", m.ContextLength, t.ContextSize)
 	}

@@ -150,6 +150,9 @@ func parseRequest(line []byte) (r recordedRequest, err error) {
 	}
 	body, _ := json.Marshal(r.Body) // it was just decoded
 	asked := dialect.ReadRequest(api, body)
+	if limit := string(r.Body["max_tokens"]); strings.HasPrefix(limit, `"`) && r.CompletionTokens == 0 {
+		return r, errors.New(`"max_tokens" is text; give a number, without quotes`)
+	}
 	r.maxTokens = min(cmp.Or(max(r.CompletionTokens, 0), record.Or(asked.MaxTokens, defaultMaxTokens)), maxContext)
 	r.Model, r.contextLength = cmp.Or(r.Model, asked.Model), record.Or(asked.ContextLength, 0)
 	r.digest = digest(r.Path, string(body))

@@ -1,10 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -81,11 +81,11 @@ func (r *Report) baselineOf(result *Result) *baseline {
 	return b
 }
 
-// A loss is a difference from one earlier result, over all prompts or on one.
+// A loss is the gap from one earlier result to the present one.
 type loss struct {
-	stats.Difference // how much better the earlier one was
-	from             *baseline
-	prompts          []string
+	gap
+	from   *baseline
+	prompt string // empty over all prompts
 }
 
 // regressions checks a result against every earlier one, so that no decline can hide by being
@@ -94,12 +94,9 @@ type loss struct {
 func (w Workload) regressions(subject Subject, now *baseline, history []*baseline) (found []Regression, checked bool) {
 	for _, m := range w.metrics() {
 		overall, single := w.losses(m, now, history)
-		checked = checked || slices.ContainsFunc(overall, func(l loss) bool { return l.Freedom > 0 })
-		if worst := m.worstClear(now, overall); worst != nil {
-			found = append(found, m.describe(subject, now, worst, ""))
-		} else if worst := m.worstClear(now, single); worst != nil {
-			prompt, _, _ := strings.Cut(worst.prompts[0], digestMark)
-			found = append(found, m.describe(subject, now, worst, prompt))
+		checked = checked || slices.ContainsFunc(overall, func(l loss) bool { return l.test.Freedom > 0 })
+		if worst := cmp.Or(worstClear(overall), worstClear(single)); worst != nil {
+			found = append(found, m.describe(subject, now.Setup, worst))
 		}
 	}
 	return found, checked
@@ -110,31 +107,26 @@ func (w Workload) losses(m metric, now *baseline, history []*baseline) (overall,
 	var course []float64
 	for _, earlier := range history {
 		before := earlier.Samples[m.name]
-		shared := sharedPrompts(before, current)
-		if len(shared) == 0 {
+		g := w.gap(m, before, current)
+		if g.test.Groups == 0 {
 			continue
 		}
-		lead := w.lead(m, before, current)
-		overall, course = append(overall, loss{lead, earlier, shared}), append(course, lead.Log)
-		if w == Replay || len(shared) == 1 {
+		if overall, course = append(overall, loss{g, earlier, ""}), append(course, g.test.Log); w == Replay || g.test.Groups == 1 {
 			continue
 		}
-		for _, prompt := range shared {
-			one := stats.CompareOn(before, current, prompt)
-			if m.isTime {
-				one.Log = -one.Log
-			}
-			single = append(single, loss{one, earlier, []string{prompt}})
+		on := stats.Contrast(before, current)
+		for _, prompt := range sharedPrompts(before, current) {
+			name, _, _ := strings.Cut(prompt, digestMark)
+			single = append(single, loss{m.gapOn(before, current, on(prompt), prompt), earlier, name})
 		}
 	}
 	// A machine also varies from day to day, which the repeats within one benchmark cannot show.
 	if between := math.Sqrt2 * stats.Scatter(course); between > 0 {
 		for _, losses := range [][]loss{overall, single} {
 			for i := range losses {
-				if l := &losses[i]; l.Freedom == 0 {
-					l.Error, l.Freedom = between, float64(len(course)-2)/2 // a median uses about half the evidence
-				} else {
-					l.Error = max(l.Error, between)
+				test := &losses[i].test
+				if test.Error = max(test.Error, between); test.Freedom == 0 {
+					test.Freedom = float64(len(course)-2) / 2 // a median uses about half the evidence
 				}
 			}
 		}
@@ -142,50 +134,25 @@ func (w Workload) losses(m metric, now *baseline, history []*baseline) (overall,
 	return overall, single
 }
 
-func sharedPrompts(a, b stats.Groups) []string {
-	return keep(slices.Sorted(maps.Keys(a)), func(prompt string) bool { return len(b[prompt]) > 0 })
-}
-
-// typical returns the median of a sample on the given prompts.
-func typical(sample stats.Groups, prompts []string) float64 {
-	var values []float64
-	for _, prompt := range prompts {
-		values = append(values, sample[prompt]...)
-	}
-	return stats.Median(values)
-}
-
-// change returns by how many percent the metric's value is now above the earlier one.
-func (m metric) change(earlierLead stats.Difference) float64 {
-	if !m.isTime {
-		earlierLead.Log = -earlierLead.Log
-	}
-	return earlierLead.Percent()
-}
-
 // worstClear shares the allowed chance among the losses, or a long history would find one by luck.
-func (m metric) worstClear(now *baseline, losses []loss) (worst *loss) {
+func worstClear(losses []loss) (worst *loss) {
 	for i, l := range losses {
-		if l.Log <= 0 || math.Abs(m.change(l.Difference)) <= leastLoss || worst != nil && l.Log < worst.Log {
-			continue
-		}
-		delay := typical(now.Samples[m.name], l.prompts) - typical(l.from.Samples[m.name], l.prompts)
-		if l.Chance() < chance/float64(len(losses)) && (!m.isTime || delay > leastDelayMs) {
+		large := l.lead() > 0 && math.Abs(l.change()) > leastLoss && (!l.isTime || l.b-l.a > leastDelayMs)
+		if large && (worst == nil || l.lead() >= worst.lead()) && l.test.Log > 0 && l.test.Chance() < chance/float64(len(losses)) {
 			worst = &losses[i]
 		}
 	}
 	return worst
 }
 
-func (m metric) describe(subject Subject, now *baseline, l *loss, prompt string) Regression {
+func (m metric) describe(subject Subject, now Setup, l *loss) Regression {
 	r := Regression{
-		Subject: subject, Metric: m.name, Prompt: prompt, BaselineID: l.from.ID, ChangePercent: m.change(l.Difference),
-		Baseline: typical(l.from.Samples[m.name], l.prompts), Current: typical(now.Samples[m.name], l.prompts),
-		Changes: l.from.Setup.changesTo(now.Setup),
+		Subject: subject, Metric: m.name, Prompt: l.prompt, BaselineID: l.from.ID,
+		Baseline: l.a, Current: l.b, ChangePercent: l.change(), Changes: l.from.Setup.changesTo(now),
 	}
-	what, cause := m.title, "Engine version, OS and power mode are the same; look for other load, or changed engine settings."
-	if prompt != "" {
-		what += " on " + prompt
+	what, cause := m.title, "No change of engine version, OS or power mode is known; look for other load, or changed engine settings."
+	if r.Prompt != "" {
+		what += " on " + r.Prompt
 	}
 	if len(r.Changes) > 0 {
 		cause = "Changed since: " + strings.Join(r.Changes, "; ") + "."

@@ -153,7 +153,9 @@ func (r *runner) keep(result *Result, run *Run) {
 		r.report.ID, err = r.db.AddBenchmark(r.report.Time, r.report.withoutRuns())
 		r.noteStoring(err)
 	}
-	r.store(func(db *store.Store) error { return db.AddBenchmarkRuns(r.report.ID, []storedRun{{result.Subject, run}}) })
+	r.store(func(db *store.Store) error {
+		return db.AddBenchmarkRuns(r.report.ID, []storedRun{{result.Subject, run}})
+	})
 }
 
 func (r *runner) finish(ctx context.Context) {

@@ -249,12 +249,15 @@ func (r *Report) describeReplay(d *Document) {
 		right("TTFT", func(x row) string { return millis(x.TTFTClientMs) }),
 		right("tok/s", func(x row) string { return x.of.speed(x.TokPerSec) }),
 		right("Time", func(x row) string { return report.Millis(x.DurationMs) }),
-		left("Problem", func(x row) string { return text(x.Run.Dropped) }),
+		left("Problem", func(x row) string { return text(x.Dropped) }),
 	))
 	for _, m := range r.Workload.metrics() {
 		d.Charts = append(d.Charts, r.bars(m))
 	}
 	d.Notes = append(d.Notes, "tok/s and TTFT are medians. An engine may stop before the recorded length, so read its time beside its tokens.")
+	if r.Paced {
+		d.Notes = append(d.Notes, "Requests may have overlapped. An engine that queues them shows that in TTFT, and not in tok/s.")
+	}
 }
 
 func sum(runs []*Run, pick func(*Run) float64) (total float64) {

@@ -216,14 +216,14 @@ func (v *Validation) Document() Document {
 			rows = append(rows, row{check.Contender, m})
 		}
 		if check.WithinNoise != nil {
-			d.Verdicts = append(d.Verdicts, fmt.Sprintf("%s: through the proxy, speed is %s (%s the noise of %s) and TTFT %s.",
+			d.Verdicts = append(d.Verdicts, fmt.Sprintf("%s: through the proxy, speed is %s (%s the noise, %s) and TTFT %s.",
 				check.Contender, signedPercent(*check.ProxyRatePercent), map[bool]string{false: "beyond", true: "within"}[*check.WithinNoise],
-				fmt.Sprintf("±%.2f%%", *check.ProxyNoisePercent), report.Optional(check.ProxyTTFTMs, signedMillis)))
+				noise(*check.ProxyNoisePercent), report.Optional(check.ProxyTTFTMs, signedMillis)))
 		}
 	}
 	ways := map[string]string{"engine": "engine's own timings", "direct": "direct stream", "proxied": "proxied stream"}
 	d.Tables = append(d.Tables, tableOf("", rows,
-		left("Engine", func(x row) string { return x.Contender.String() }),
+		left("Engine", func(x row) string { return x.String() }),
 		left("Measured by", func(x row) string { return ways[x.Method.Method] }),
 		right("tok/s", func(x row) string { return number(x.MedianRate) }),
 		right("Difference", func(x row) string { return report.Optional(x.RateDifferencePercent, signedPercent) }),

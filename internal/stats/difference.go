@@ -18,22 +18,11 @@ type Difference struct {
 // Compare is Welch's t-test with groups as blocks: the noise is that between repeats, and what
 // the groups differ by among themselves cancels out. A side without repeats is taken to be as
 // noisy as the other.
-func Compare(a, b Groups) Difference { return CompareOn(a, b, a.names()...) }
+func Compare(a, b Groups) Difference { return Contrast(a, b)(a.names()...) }
 
-// CompareOn is Compare for the named groups alone. The noise still comes from all of them.
-func CompareOn(a, b Groups, names ...string) (d Difference) {
+// Contrast returns Compare for the named groups alone. The noise still comes from all of them.
+func Contrast(a, b Groups) func(names ...string) Difference {
 	a, b = a.logs(), b.logs()
-	var weightA, weightB float64
-	for _, name := range names {
-		if len(a[name]) > 0 && len(b[name]) > 0 {
-			d.Groups++
-			d.Log += Mean(a[name]) - Mean(b[name])
-			weightA, weightB = weightA+1/float64(len(a[name])), weightB+1/float64(len(b[name]))
-		}
-	}
-	if d.Groups == 0 {
-		return d
-	}
 	deviationA, freedomA := a.Pooled()
 	deviationB, freedomB := b.Pooled()
 	if freedomA == 0 {
@@ -41,12 +30,26 @@ func CompareOn(a, b Groups, names ...string) (d Difference) {
 	} else if freedomB == 0 {
 		deviationB = deviationA
 	}
-	varianceA, varianceB := deviationA*deviationA*weightA, deviationB*deviationB*weightB
-	d.Log, d.Error = d.Log/float64(d.Groups), math.Sqrt(varianceA+varianceB)/float64(d.Groups)
-	if d.Freedom = float64(freedomA + freedomB); freedomA > 0 && freedomB > 0 && d.Error > 0 {
-		d.Freedom = math.Pow(varianceA+varianceB, 2) / (varianceA*varianceA/float64(freedomA) + varianceB*varianceB/float64(freedomB))
+	return func(names ...string) (d Difference) {
+		var varianceA, varianceB float64
+		for _, name := range names {
+			if len(a[name]) > 0 && len(b[name]) > 0 {
+				d.Groups++
+				d.Log += Mean(a[name]) - Mean(b[name])
+				varianceA += deviationA * deviationA / float64(len(a[name]))
+				varianceB += deviationB * deviationB / float64(len(b[name]))
+			}
+		}
+		if d.Groups == 0 {
+			return d
+		}
+		variance := varianceA + varianceB
+		d.Log, d.Error = d.Log/float64(d.Groups), math.Sqrt(variance)/float64(d.Groups)
+		if d.Freedom = float64(freedomA + freedomB); freedomA > 0 && freedomB > 0 && d.Error > 0 {
+			d.Freedom = variance * variance / (varianceA*varianceA/float64(freedomA) + varianceB*varianceB/float64(freedomB))
+		}
+		return d
 	}
-	return d
 }
 
 // ComparePairs is the paired t-test, for many groups that were each measured once a side.
@@ -68,8 +71,9 @@ func ComparePairs(a, b Groups) Difference {
 func (g Groups) logs() Groups {
 	logs := make(Groups, len(g))
 	for name, values := range g {
-		for _, value := range values {
-			logs.Add(name, math.Log(value))
+		logs[name] = make([]float64, len(values))
+		for i, value := range values {
+			logs[name][i] = math.Log(value)
 		}
 	}
 	return logs

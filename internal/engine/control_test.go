@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// A controlled engine has one model, m, and obeys a load or an unload only after two more looks.
+type controlled struct {
+	pages map[string][2]string // by path: while unloaded, and while loaded
+
+	mu             sync.Mutex
+	loaded, wanted bool
+	looks          int
+	calls          []string
+}
+
+func (c *controlled) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.Method == http.MethodPost {
+		body, _ := io.ReadAll(r.Body)
+		c.calls = append(c.calls, r.URL.Path+string(body))
+		c.wanted, c.looks = strings.HasSuffix(r.URL.Path, "/load"), 0
+		fmt.Fprint(w, "{}")
+		return
+	}
+	if r.URL.Path == "/v1/models" {
+		if c.looks++; c.looks > 2 {
+			c.loaded = c.wanted
+		}
+	}
+	page, known := c.pages[r.URL.Path]
+	switch {
+	case !known:
+		http.NotFound(w, r)
+	case c.loaded && page[1] != "":
+		fmt.Fprint(w, page[1])
+	default:
+		fmt.Fprint(w, page[0])
+	}
+}
+
+func TestLoadAndUnload(t *testing.T) {
+	const routed = `{"data":[{"id":"m","owned_by":"llamacpp","status":{"value":"%s"}}]}`
+	for name, test := range map[string]struct {
+		pages map[string][2]string
+		calls string
+	}{
+		"ollama": {map[string][2]string{
+			"/": {"Ollama is running"}, "/v1/models": {`{"data":[{"id":"m"}]}`}, "/api/tags": {`{"models":[{"name":"m"}]}`},
+			"/api/ps": {`{"models":[]}`, `{"models":[{"name":"m"}]}`},
+		}, `/api/generate{"keep_alive":0,"model":"m"}`},
+		"router": {map[string][2]string{
+			"/v1/models": {fmt.Sprintf(routed, "unloaded"), fmt.Sprintf(routed, "loaded")}, "/props": {`{"role":"router"}`},
+		}, `/models/unload{"model":"m"} /models/load{"model":"m"}`},
+		"llama-swap": {map[string][2]string{
+			"/v1/models": {`{"data":[{"id":"m","owned_by":"llama-swap"}]}`}, "/running": {`{"running":[]}`, `{"running":[{"model":"m","state":"ready"}]}`},
+		}, `/api/models/unload/m`},
+		"lmstudio": {map[string][2]string{
+			"/v1/models":     {`{"data":[{"id":"m","owned_by":"organization_owner"}]}`},
+			"/api/v1/models": {`{"models":[{"key":"m"}]}`, `{"models":[{"key":"m","loaded_instances":[{"id":"m:2","config":{"context_length":4096}}]}]}`},
+		}, `/api/v1/models/unload{"instance_id":"m:2"} /api/v1/models/load{"context_length":8192,"model":"m"}`},
+		"llama.cpp": {map[string][2]string{"/v1/models": {`{"data":[{"id":"m","owned_by":"llamacpp"}]}`}}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fake := &controlled{pages: test.pages, loaded: true, wanted: true}
+			server := httptest.NewServer(fake)
+			defer server.Close()
+			upstream, _ := ParseUpstream(server.URL)
+			registry, _ := NewRegistry(Options{Upstreams: []Upstream{upstream}, Log: slog.New(slog.DiscardHandler)})
+			e := registry.Only()
+			if loading, err := e.Load(t.Context(), "m", 4096); loading != nil || err != nil {
+				t.Errorf("a model that is ready was loaded again: %v, %v", loading, err)
+			}
+			err := e.Unload(t.Context(), "m")
+			if cannot := test.calls == ""; errors.Is(err, ErrCannotUnload) != cannot || e.State().Find("m").IsLoaded() != cannot {
+				t.Errorf("after unloading: %v, %+v", err, e.State().Models)
+			}
+			if loading, err := e.Load(t.Context(), "m", 8192); err != nil || (loading != nil) != strings.Contains(test.calls, "/load") {
+				t.Errorf("loading: %v, %v", loading, err)
+			}
+			if got := strings.Join(fake.calls, " "); got != test.calls {
+				t.Errorf("called %s, want %s", got, test.calls)
+			}
+		})
+	}
+}
