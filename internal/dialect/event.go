@@ -20,6 +20,8 @@ type Event struct {
 	// In some dialects the event's type says what its text is, and may come after it.
 	kind    kind
 	pending int
+	// The strings with characters that were read as output, and where the last one stands.
+	texts, textStart, textEnd int
 }
 
 // Output is the generated data in an event, in characters.
@@ -35,6 +37,20 @@ func (o Output) Chars() int { return o.Text + o.Reasoning + o.ToolCall }
 // Add counts more output in.
 func (o *Output) Add(more Output) {
 	*o = Output{o.Text + more.Text, o.Reasoning + more.Reasoning, o.ToolCall + more.ToolCall, o.Paused || more.Paused}
+}
+
+// LoneText returns where the event's text or reasoning stands in its document, if that is one string
+// and the event says nothing else that matters.
+func (e *Event) LoneText() (start, end int, lone bool) {
+	return e.textStart, e.textEnd,
+		e.texts == 1 && e.Text+e.Reasoning > 0 && e.ToolCall == 0 && !e.Finished && !e.Failure.Failed && e.FinishReason == ""
+}
+
+func (e *Event) count(v *jsonscan.Value) int {
+	if v.Chars > 0 {
+		e.texts, e.textStart, e.textEnd = e.texts+1, v.Start, v.End
+	}
+	return v.Chars
 }
 
 // Reset clears the event for the next document.
@@ -100,9 +116,9 @@ func scaled(f Figure, factor float64) visitor {
 
 func figure(f Figure) visitor { return scaled(f, 1) }
 
-func answer(e *Event, v *jsonscan.Value)      { e.Text += v.Chars }
-func reasoning(e *Event, v *jsonscan.Value)   { e.Reasoning = max(e.Reasoning, v.Chars) } // some send it under two keys
-func pending(e *Event, v *jsonscan.Value)     { e.pending += v.Chars }
+func answer(e *Event, v *jsonscan.Value)      { e.Text += e.count(v) }
+func reasoning(e *Event, v *jsonscan.Value)   { e.Reasoning = max(e.Reasoning, e.count(v)) } // some send it under two keys
+func pending(e *Event, v *jsonscan.Value)     { e.pending += e.count(v) }
 func model(e *Event, v *jsonscan.Value)       { keep(&e.Model, v) }
 func id(e *Event, v *jsonscan.Value)          { keep(&e.ID, v) }
 func fingerprint(e *Event, v *jsonscan.Value) { keep(&e.Fingerprint, v) }

@@ -175,6 +175,19 @@ func (s *Scanner[T]) readString(p []byte, i int) int {
 	return end + 1
 }
 
+// LeadingString returns the size, with its quotes, of the string that p begins with, and its characters.
+// The size is 0 unless a whole string is there.
+func LeadingString(p []byte) (size, chars int) {
+	if len(p) == 0 || p[0] != '"' {
+		return 0, 0
+	}
+	end := 1 + new(quoting).end(p[1:])
+	if end == len(p) {
+		return 0, 0
+	}
+	return end + 1, countChars(p[1:end], false)
+}
+
 // countChars counts the bytes that start a character, which holds for a piece cut anywhere.
 func countChars(p []byte, escaped bool) (chars int) {
 	for _, c := range p {

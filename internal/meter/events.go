@@ -33,6 +33,7 @@ type events struct {
 	schema  *jsonscan.Schema[dialect.Event]
 	scanner jsonscan.Scanner[dialect.Event]
 	event   dialect.Event
+	echo    echo
 	stale   bool // event has been handed out, or is garbage
 
 	framing framing
@@ -42,7 +43,8 @@ type events struct {
 }
 
 func (s *events) reset(schema *jsonscan.Schema[dialect.Event]) {
-	*s = events{schema: schema, scanner: s.scanner, event: s.event, stale: true}
+	*s = events{schema: schema, scanner: s.scanner, event: s.event, echo: s.echo, stale: true}
+	s.echo.reset()
 }
 
 // next reads p up to the end of an event. It returns the event, valid until the next call,
@@ -75,11 +77,20 @@ func (s *events) next(p []byte) (*dialect.Event, []byte) {
 }
 
 func (s *events) scan(p []byte) (used int, complete bool) {
-	if s.stale {
+	begins := s.stale
+	if begins {
+		// The event still holds all that an echo repeats.
+		if length, output := s.echo.match(p); length > 0 {
+			s.event.Output = output
+			return length, true
+		}
+		s.echo.forget()
 		s.event.Reset()
 		s.scanner.Reset(s.schema, &s.event)
 	}
-	used = s.scanner.Scan(p)
+	if used = s.scanner.Scan(p); begins && s.scanner.Done() {
+		s.echo.learn(p[:used], &s.event)
+	}
 	if s.stale = s.scanner.Done() || s.scanner.Broken(); s.scanner.Broken() {
 		s.line = inIgnored
 	}
