@@ -37,6 +37,8 @@ func (s *Server) admit(ctx *fasthttp.RequestCtx) bool {
 		refuse(ctx, http.StatusMethodNotAllowed, "This is no forward proxy: use its address as the app's base URL.")
 	case isOwn(ctx) && fromAnotherSite(header) && !isNavigation(header):
 		refuse(ctx, http.StatusForbidden, "Pages of other origins may not use the proxy's own routes.")
+	case isOwn(ctx) && hasBody(header): // it would be read into memory, however large
+		refuse(ctx, http.StatusBadRequest, "The proxy's own routes take no body. To choose an engine, use "+PinPrefix+"NAME.")
 	case s.APIKey == "" || s.hasKey(ctx):
 		return true
 	case isPreflight(header) && !isOwn(ctx):

@@ -31,10 +31,10 @@ type heldBody struct {
 
 // readBody holds the body or arranges for it to stream. It reports false if the request has been dealt with.
 func (x *exchange) readBody() bool {
-	length := x.ctx.Request.Header.ContentLength()
-	if length <= 0 && length != chunkedLength {
+	if !hasBody(&x.ctx.Request.Header) {
 		return true
 	}
+	length := x.ctx.Request.Header.ContentLength()
 	source := &bodyReader{x: x, stream: x.ctx.RequestBodyStream(), missing: length}
 	if x.api == nil && (length == chunkedLength || length > maxHeldOtherwise) {
 		x.upload = &upload{source: source}
@@ -57,7 +57,6 @@ func (x *exchange) readBody() bool {
 			return !x.server.refuseIfTooLarge(x.ctx, len(x.body.bytes))
 		case err != nil:
 			refuse(x.ctx, http.StatusBadRequest, "The request's body was cut short or wrongly framed.")
-			x.ctx.SetConnectionClose()
 			return false
 		}
 	}

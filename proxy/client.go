@@ -2,12 +2,15 @@ package proxy
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"asiai-proxy/internal/logging"
 )
 
 // How long a closing connection takes in what the client is still sending. Closing on unread
@@ -63,21 +66,32 @@ type clientListener struct {
 	net.Listener
 	tls   *tls.Config
 	stall time.Duration
+	log   *logging.Sparse
 }
 
+// Accept outlasts any failure but the listener's closing. fasthttp would give up at the first,
+// and a shortage of descriptors would end every open stream.
 func (l clientListener) Accept() (net.Conn, error) {
-	accepted, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	s, err := newSocket(accepted)
-	if err != nil {
-		_ = accepted.Close()
-		return nil, err
-	}
-	s.stall = l.stall
-	if l.tls != nil {
+	for {
+		accepted, err := l.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil, err
+		} else if err != nil {
+			l.log.Warn("accept", "New connections have to wait: "+err.Error()+".")
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		s, err := newSocket(accepted)
+		if err != nil {
+			_ = accepted.Close()
+			return nil, err
+		}
+		if s.stall = l.stall; l.tls == nil {
+			return &clientConn{Conn: s, socket: s}, nil
+		}
+		// At the connection limit fasthttp's refusal starts a handshake on the accepting goroutine.
+		// On a connection that it serves, it replaces this deadline.
+		_ = s.SetReadDeadline(time.Now().Add(time.Second))
 		return &clientConn{Conn: tls.Server(s, l.tls), socket: s}, nil
 	}
-	return &clientConn{Conn: s, socket: s}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -253,6 +254,7 @@ func TestLimitsRefuseQuicklyAndClearly(t *testing.T) {
 	}
 	start := strings.Repeat("x", 16<<10)
 	contains(t, r.dial(declared(1<<40, "")+start).until("}\n"), "413", "at most 1 MiB")
+	contains(t, r.dial(strings.Replace(declared(1<<40, ""), path, "/_asiai/x", 1)+start).until("}\n"), "400", "take no body")
 	equal(t, "with Expect", r.dial(declared(1<<40, "Expect: 100-continue\r\n")).until("413"), "HTTP/1.1 413")
 	for size, want := range map[int]int{limits.Body: 200, limits.Body + 1: 413} {
 		request := r.request(http.MethodPost, path, strings.Repeat("[", size))
@@ -285,6 +287,23 @@ func TestARequestWithImagesPassesTheDefaultLimits(t *testing.T) {
 	body := `{"messages":[{"images":["` + strings.Repeat("AAAA", 50<<20/4) + `"]}],"model":"m"}`
 	contains(t, r.post(chatPath, body).body, fmt.Sprint(len(body)))
 	equal(t, "model", r.record(record.OK).Model, "m")
+}
+
+type failingOnce struct {
+	net.Listener
+	failed atomic.Bool
+}
+
+func (l *failingOnce) Accept() (net.Conn, error) {
+	if !l.failed.Swap(true) {
+		return nil, syscall.EMFILE
+	}
+	return l.Listener.Accept()
+}
+
+func TestAFailedAcceptIsOutlasted(t *testing.T) {
+	r := startWith(t, setup{listener: &failingOnce{Listener: listen(t)}, upstreams: []string{cannedEngine(t, emptyOK)}})
+	equal(t, "status", r.get("/").StatusCode, http.StatusOK)
 }
 
 func TestTooManyConnections(t *testing.T) {

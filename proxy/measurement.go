@@ -71,9 +71,9 @@ func (x *exchange) observe() {
 		rec.Engine, rec.EngineKind, rec.EngineVersion = state.Name, string(state.Kind), state.Version
 		rec.Model, rec.Simulated = state.ServedModel(r.Model, ""), state.Kind == engine.Reference
 		r.EngineHost, r.EnginePort, r.EngineLocal = x.engine.URL.Hostname(), x.engine.Port(), x.engine.Local()
-		if model := state.Find(rec.Model); model != nil && model.Remote {
-			r.EngineLocal = false
-		}
+		model := state.Find(rec.Model)
+		r.EngineLocal = r.EngineLocal && (model == nil || !model.Remote)
+		r.MayLoad = rec.Kind == record.Live && state.MayLoad(model) // a benchmark has warmed its model up
 		x.server.watch.countIn(x)
 	}
 	x.observation = x.server.Observer.Begin(rec, x.engine, x.body.bytes)
@@ -137,7 +137,7 @@ func (x *exchange) truncated(at time.Time) {
 }
 
 func (x *exchange) unreachable(status int, code, message string) {
-	refuse(x.ctx, status, message)
+	answerError(x.ctx, status, message)
 	if x.settle(record.Unreachable, code, message, time.Now()); x.rec != nil {
 		x.rec.Status = status
 	}

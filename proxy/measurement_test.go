@@ -76,6 +76,22 @@ func TestCountsAreAskedForOnlyWhereNeeded(t *testing.T) {
 	}
 }
 
+func TestALoadIsNotTakenForASlowPrefill(t *testing.T) {
+	reply := captures.Load(t, "llamacpp/messages-stream")
+	for list, want := range map[string]bool{"llamacpp/router-models": true, "llamacpp/router-models-unloaded": false} {
+		r := start(t, serveEngine(t, captures.Engine(t, list, "llamacpp/router-props"), func(w http.ResponseWriter, _ *http.Request) {
+			for line := range strings.Lines(string(reply.Body)) {
+				fmt.Fprint(w, line)
+				_ = http.NewResponseController(w).Flush()
+				time.Sleep(10 * time.Millisecond)
+			}
+		}))
+		r.post(reply.Path, string(reply.Request))
+		rec := r.record(record.OK)
+		equal(t, list, rec.PrefillTokPerSec != nil, want && len(rec.Caveats) == 0)
+	}
+}
+
 func TestConcurrencyCountsOneEnginesRequests(t *testing.T) {
 	r := start(t, "a="+referenceEngine(t).URL, "b="+referenceEngine(t).URL)
 	long := r.dial(rawPost("/_asiai/to/a"+chatPath, streamed, strings.Join(scripted(simengine.Script{Fault: simengine.Hang, After: 1}), ": ")))

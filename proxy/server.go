@@ -124,7 +124,7 @@ func (s *Server) newHTTPServer(headSize int) *fasthttp.Server {
 
 // Serve accepts connections from a TCP listener until Shutdown.
 func (s *Server) Serve(listener net.Listener) error {
-	clients := clientListener{Listener: listener, stall: s.Limits.Stall}
+	clients := clientListener{Listener: listener, stall: s.Limits.Stall, log: s.sparse}
 	if s.Certificate != nil {
 		clients.tls = &tls.Config{Certificates: []tls.Certificate{*s.Certificate}, MinVersion: tls.VersionTLS12}
 	}
@@ -200,16 +200,26 @@ func isOwn(ctx *fasthttp.RequestCtx) bool {
 	return name == "" && (strings.HasPrefix(raw, OwnPrefix) || pathOf(raw)+"/" == OwnPrefix)
 }
 
-// refuse answers with one of the proxy's own errors, in the shape of the API that was called.
+// refuse is answerError for a request whose body has not been read. That ends the connection,
+// once the client has had time to see why.
 func refuse(ctx *fasthttp.RequestCtx, status int, message string) {
+	if answerError(ctx, status, message); hasBody(&ctx.Request.Header) {
+		clientOf(ctx).mayBeSending.Store(true)
+		ctx.SetConnectionClose()
+	}
+}
+
+// answerError answers with one of the proxy's own errors, in the shape of the API that was called.
+func answerError(ctx *fasthttp.RequestCtx, status int, message string) {
 	_, rest := splitPin(target(ctx))
 	ctx.SetStatusCode(status)
 	ctx.SetContentType("application/json")
 	ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
 	ctx.SetBody(dialect.ErrorBody(pathOf(rest), status, "asiai-proxy: "+message))
-	if length := ctx.Request.Header.ContentLength(); length > 0 || length == chunkedLength {
-		clientOf(ctx).mayBeSending.Store(true)
-	}
+}
+
+func hasBody(header *fasthttp.RequestHeader) bool {
+	return header.ContentLength() > 0 || header.ContentLength() == chunkedLength
 }
 
 // handleUnreadable answers a request whose head fasthttp could not read.

@@ -25,7 +25,6 @@ type Capture struct {
 	Name         string // such as ollama/chat-stream
 	Method, Path string
 	Request      []byte
-	Wire         []byte // the response, with its head and framing
 	Status       int
 	Header       http.Header
 	Body         []byte
@@ -64,7 +63,7 @@ func Load(tb testing.TB, name string) Capture {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	check(err)
-	return Capture{name, asked.Method, asked.Path, append(asked.Body, asked.RawBody...), wire, response.StatusCode, response.Header, body}
+	return Capture{name, asked.Method, asked.Path, append(asked.Body, asked.RawBody...), response.StatusCode, response.Header, body}
 }
 
 // Engine answers each GET with the named capture that has its path, and any other with 404.

@@ -10,9 +10,11 @@ type Event struct {
 	Output
 	Finished     bool // the dialect's real ending
 	FinishReason string
-	Failure      Failure
-	Reported     bool // Report holds something
-	Report       Report
+	// An OpenAI-style reply may have several choices, each with an ending of its own.
+	LastChoice, EndedChoices int
+	Failure                  Failure
+	Reported                 bool // Report holds something
+	Report                   Report
 
 	// These are reused from event to event.
 	ID, Model, Fingerprint []byte
@@ -146,8 +148,15 @@ func finishReason(e *Event, v *jsonscan.Value) {
 
 // finishedBecause is for dialects whose finish reason is their ending.
 func finishedBecause(e *Event, v *jsonscan.Value) {
-	finishReason(e, v)
-	e.Finished = e.FinishReason != ""
+	if finishReason(e, v); v.Chars > 0 {
+		e.Finished, e.EndedChoices = true, e.EndedChoices+1
+	}
+}
+
+func choiceIndex(e *Event, v *jsonscan.Value) {
+	if n, ok := v.Number(); ok && n < maxFigure {
+		e.LastChoice = max(e.LastChoice, int(n))
+	}
 }
 
 // A kind is the meaning of an event's type.

@@ -38,7 +38,10 @@ func (r *Request) readByLeap(body []byte) bool {
 	}
 	// Had the two been nested differently, the document would not end where the body does.
 	end := last + scanner.Scan(body[last:])
-	return scanner.Done() && len(bytes.TrimSpace(body[end:])) == 0 && r.Model != "" && r.messagesStart < first && last < r.MessagesEnd
+	whole := scanner.Done() && len(bytes.TrimSpace(body[end:])) == 0 && r.messagesStart < first && last < r.MessagesEnd && body[r.MessagesEnd-1] == ']'
+	// The last role may still belong to a later list, so what routing and the edit go by must have
+	// been seen, or be absent for certain. The underscore is that key's rarest byte.
+	return whole && r.Model != "" && r.saysStream && (r.options != span{} || !bytes.Contains(body[first:last], []byte(`_options"`)))
 }
 
 // firstRole returns the offset of the first key "role" with a string for its value, or -1.

@@ -18,7 +18,7 @@ func TestALeapReadsWhatAFullScanDoes(t *testing.T) {
 		members := []string{
 			`"messages":[` + strings.Repeat(turn, random.IntN(400)) + lastMessages[random.IntN(len(lastMessages))] + `]`, `"model":"m"`,
 			`"stream":true`, `"stream_options":{"include_usage":true}`, `"max_tokens":7`,
-			`"tools":[{"parameters":{"role":{"type":"string"}}}]`, `"tools":[{"parameters":{"default":{"role":"admin"}}}]`, `"metadata":{"role":"x"}`,
+			`"tools":[{"parameters":{"role":{"type":"string"}}}]`, `"tools":[{"parameters":{"default":{"role":"admin"}}}]`, `"metadata":{"user":{"role":"x"}}`,
 		}[:5+random.IntN(4)]
 		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 		body := []byte("{" + strings.Join(members[random.IntN(3):], ",") + "}\n")
@@ -36,8 +36,18 @@ func TestALeapReadsWhatAFullScanDoes(t *testing.T) {
 	}
 }
 
+func TestALaterListOfRolesHidesNothingThatMatters(t *testing.T) {
+	for _, between := range []string{`"model":"m"`, `"stream":true`, `"stream_options":{"include_usage":true}`} {
+		before := strings.Replace(`"model":"m","stream":true,"stream_options":{"include_usage":true},`, between+",", "", 1)
+		body := []byte(`{` + before + `"messages":[` + strings.Repeat(turn, 400) + `{}],` + between + `,"examples":[{"role":"user"}]}`)
+		if r := ReadRequest(nil, body); r.Model != "m" || !r.Stream || r.AskForUsage(body) != nil {
+			t.Errorf("with %s between: %+v", between, r)
+		}
+	}
+}
+
 func BenchmarkReadRequest(b *testing.B) {
-	body := []byte(`{"messages":[` + strings.Repeat(turn, 400<<10/len(turn)) + `{"role":"user"}],"model":"m"}`)
+	body := []byte(`{"messages":[` + strings.Repeat(turn, 400<<10/len(turn)) + `{"role":"user"}],"model":"m","stream":true}`)
 	for b.Loop() {
 		ReadRequest(nil, body)
 	}

@@ -28,6 +28,7 @@ func openAIReply() []fields {
 	}
 	return []fields{message.Under("choices[].delta"), message.Under("choices[].message"), llamaTimings(), {
 		"model":                   model,
+		"choices[].index":         choiceIndex,
 		"choices[].text":          answer,
 		"choices[].finish_reason": finishedBecause,
 		"id":                      id,

@@ -18,7 +18,7 @@ type Request struct {
 	// MessagesEnd is the offset just past the list of messages, so that no one need skip over it again.
 	MessagesEnd int
 
-	complete                   bool
+	complete, saysStream       bool
 	messagesStart              int
 	body, options, usageOption span
 	wantsUsage                 bool
@@ -48,7 +48,7 @@ var requestSchema = sync.OnceValue(func() *jsonscan.Schema[Request] {
 		"model": func(r *Request, v *jsonscan.Value) { r.Model = v.Text() },
 		"stream": func(r *Request, v *jsonscan.Value) {
 			if !v.IsNull() {
-				r.Stream = v.IsTrue()
+				r.Stream, r.saysStream = v.IsTrue(), true
 			}
 		},
 		"messages":              messages,

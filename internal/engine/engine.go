@@ -145,6 +145,14 @@ func (s *State) Find(name string) *Model {
 	return otherCase
 }
 
+// MayLoad reports whether a request for the model, which may be nil, could have to wait for its load.
+func (s *State) MayLoad(m *Model) bool {
+	if m != nil && m.Loaded != nil {
+		return !*m.Loaded
+	}
+	return s.Kind == MLXLM || s.Kind == OMLX || s.Kind == Exo // they load on demand, and do not say what they hold
+}
+
 // ServedModel returns the name of the model that answered a request for asked with a reply naming
 // replied. Either may be empty, or a name that the engine took without using it.
 func (s *State) ServedModel(asked, replied string) string {

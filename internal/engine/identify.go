@@ -75,6 +75,8 @@ func look(ctx context.Context, e *Engine, before *State) (*State, error) {
 	p.describe(s)
 	if p.err != nil && s.Kind != Generic {
 		return nil, p.err
+	} else if p.err != nil {
+		s.signature = "" // the answer that would have told may be the one that is missing
 	}
 	if p.list.Status == http.StatusUnauthorized || p.list.Status == http.StatusForbidden {
 		s.Problem = "it lists its models only to a key; give one with --upstream-key"

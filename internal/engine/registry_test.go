@@ -197,3 +197,17 @@ func TestRequestsDoNotWaitForAServerThatHangs(t *testing.T) {
 		t.Errorf("%d probes", probes.Load())
 	}
 }
+
+func TestALostAnswerDoesNotSettleWhatAnEngineIs(t *testing.T) {
+	var lost atomic.Bool
+	ollama := captures.Ollama(t)
+	r := detect(t, new(bytes.Buffer), http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/" && !lost.Swap(true) {
+			panic(http.ErrAbortHandler)
+		}
+		ollama.ServeHTTP(w, req)
+	}))
+	if r.Refresh(t.Context()); r.Names()[0] != "ollama" {
+		t.Error(r.Names())
+	}
+}

@@ -125,6 +125,11 @@ func (m *Meter) fillRates(rec *record.Record) {
 
 func (m *Meter) fillDecodeRates(rec *record.Record) {
 	tokens := record.Or(rec.CompletionTokens, 0)
+	if m.lastChoice > 0 {
+		rec.Caveats = append(rec.Caveats, record.SeveralChoices)
+		rec.ITLP50Ms, rec.ITLP99Ms, rec.ITLMaxMs = nil, nil, nil
+		return
+	}
 	if tokens < 2 {
 		return
 	}

@@ -34,11 +34,12 @@ type seen struct {
 	firstByte, finish instant
 	generated
 
-	id, model, fingerprint string
-	finishReason           string
-	failure                dialect.Failure
-	report                 dialect.Report
-	faulted                bool
+	id, model, fingerprint   string
+	finishReason             string
+	lastChoice, endedChoices int
+	failure                  dialect.Failure
+	report                   dialect.Report
+	faulted                  bool
 }
 
 // generated sums up the events that carried output.
@@ -111,7 +112,10 @@ func (m *Meter) observe(e *dialect.Event, at time.Duration) {
 	if e.FinishReason != "" {
 		m.finishReason = e.FinishReason
 	}
-	if e.Finished {
+	m.lastChoice, m.endedChoices = max(m.lastChoice, e.LastChoice), m.endedChoices+e.EndedChoices
+	if m.lastChoice > 0 && m.endedChoices <= m.lastChoice {
+		m.finish = instant{}
+	} else if e.Finished {
 		m.finish = instant{at, true}
 	}
 	if e.Failure.Failed {

@@ -168,6 +168,8 @@ func TestTimesAndRates(t *testing.T) {
 		"only uncached tokens are prefilled": {reply{arrivals: threeWords(stop + `data: {"usage":{"prompt_tokens":50,"completion_tokens":3,"prompt_tokens_details":{"cached_tokens":30}}}`)},
 			"ok why=stop in=50 cached=30 out=3 ttft=100 decode=100 rate=150 prefill=200"},
 
+		"several choices":         {reply{arrivals: threeWords(stop + `data: {"choices":[{"index":1,"finish_reason":"stop"}]}` + "\n\n" + usage(9))}, "ok why=stop in=10 out=9 ttft=100 several_choices"},
+		"one of them unfinished":  {reply{arrivals: threeWords(stop + `data: {"choices":[{"index":1,"delta":{}}]}`)}, "truncated why=stop out=3~ ttft=100"},
 		"DONE alone is no ending": {reply{arrivals: threeWords("data: [DONE]\n\n")}, "truncated out=3~ ttft=100"},
 		"an empty stream":         {reply{}, "truncated"},
 		"an error before DONE":    {reply{arrivals: threeWords(`data: {"error":{"message":"Out of memory: SECRET"}}` + "\n\n" + stop)}, "engine_error why=stop out=3~ ttft=100 (out of memory)"},

@@ -33,6 +33,7 @@ type Pipeline struct {
 	sparse    *logging.Sparse
 	ended     *queue[*Flight]
 	lanes     []*lane
+	reported  map[string]int64 // drops, by sink
 
 	mu     sync.Mutex
 	active map[*Flight]struct{}
@@ -45,7 +46,7 @@ func Start(sampler *probes.Sampler, log *slog.Logger, sinks ...Sink) *Pipeline {
 	p := &Pipeline{
 		sampler: sampler, facts: engineFacts{sampler: sampler, askedContext: map[engineModel]bool{}},
 		diagnoser: diagnose.New(), log: log, sparse: logging.NewSparse(log),
-		ended: newQueue[*Flight](), active: map[*Flight]struct{}{},
+		ended: newQueue[*Flight](), active: map[*Flight]struct{}{}, reported: map[string]int64{},
 		closing: make(chan struct{}), drained: make(chan struct{}), abandon: make(chan struct{}),
 	}
 	for _, sink := range sinks {
@@ -99,7 +100,8 @@ func (p *Pipeline) dispatch(flights []*Flight) {
 		l.queue.push(records...)
 	}
 	for sink, dropped := range p.Dropped() {
-		if dropped > 0 {
+		if dropped > p.reported[sink] {
+			p.reported[sink] = dropped
 			p.sparse.Warn(sink, fmt.Sprintf("The %s is not keeping up: %d records dropped so far. Traffic is not affected.", sink, dropped))
 		}
 	}

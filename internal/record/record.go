@@ -72,10 +72,11 @@ type Caveat string
 
 // The caveats.
 const (
-	Burst      Caveat = "burst"       // the engine held its output back and sent it at once
-	SlowClient Caveat = "slow_client" // the relay had to wait for the client to read
-	ClockJump  Caveat = "clock_jump"  // the machine slept, or its clock was set, meanwhile
-	Unreadable Caveat = "unreadable"  // the reply was compressed, or the meter failed on it
+	Burst          Caveat = "burst"           // the engine held its output back and sent it at once
+	SlowClient     Caveat = "slow_client"     // the relay had to wait for the client to read
+	ClockJump      Caveat = "clock_jump"      // the machine slept, or its clock was set, meanwhile
+	SeveralChoices Caveat = "several_choices" // the counts cover generations that ran side by side
+	Unreadable     Caveat = "unreadable"      // the reply was compressed, or the meter failed on it
 )
 
 // End says how the request ended.

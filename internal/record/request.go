@@ -32,6 +32,7 @@ type Request struct {
 	Silence      Phase
 	LastOutputMs float64
 
+	MayLoad     bool // the model was not known to be in memory
 	EngineHost  string
 	EnginePort  int
 	EngineLocal bool // the engine runs on this machine, so machine readings apply

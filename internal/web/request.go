@@ -72,10 +72,11 @@ func resting(r *record.Record, otherwise string) string {
 
 func explain(caveat record.Caveat) string {
 	return cmp.Or(map[record.Caveat]string{
-		record.Burst:      "The engine held its output back and sent it at once, so the proxy's clock could not time the tokens.",
-		record.SlowClient: "The proxy had to wait for the client to read, so its clock could not time the tokens.",
-		record.ClockJump:  "The machine slept, or its clock was set, during the request.",
-		record.Unreadable: "The reply could not be read for measuring. It was relayed unchanged.",
+		record.Burst:          "The engine held its output back and sent it at once, so the proxy's clock could not time the tokens.",
+		record.SlowClient:     "The proxy had to wait for the client to read, so its clock could not time the tokens.",
+		record.SeveralChoices: "Several choices were generated side by side, so there is no one speed.",
+		record.ClockJump:      "The machine slept, or its clock was set, during the request.",
+		record.Unreadable:     "The reply could not be read for measuring. It was relayed unchanged.",
 	}[caveat], string(caveat))
 }
 
