@@ -32,6 +32,7 @@ type Change struct {
 	SetupChanges  []string `json:"setup_changes,omitempty"`
 
 	metric metric
+	gap    gap
 }
 
 // Compare sets two benchmarks, as Load returns them, side by side.
@@ -103,13 +104,14 @@ func (w Workload) changeOf(m metric, before, after *Result) (c *Change, sameProm
 	if g.test.Groups == 0 {
 		g.a, g.b = stats.Median(a.All()), stats.Median(b.All())
 	}
+	c.gap = g
 	c.A, c.B, c.ChangePercent, c.NoisePercent = g.a, g.b, g.change(), g.test.NoisePercent(chance)
 	switch {
 	case g.isClear():
 		c.Verdict = "worse"
 	case w.gap(m, b, a).isClear():
 		c.Verdict = "better"
-	case c.NoisePercent != nil:
+	case g.isTie():
 		c.Verdict = "same"
 	}
 	return c, g.test.Groups > 0
@@ -122,14 +124,13 @@ func (c *Comparison) Document() Document {
 		Title: fmt.Sprintf("Benchmark %d against %d", c.B.ID, c.A.ID), Warnings: c.Warnings,
 		Facts: []string{nameA + ": " + c.A.circumstances(), nameB + ": " + c.B.circumstances()},
 	}
-	words := map[string]string{"same": "no clear change", "unknown": "noise not known"}
 	d.Tables = []Table{tableOf("", c.Changes,
-		left("Result", Change.title), left("Figure", func(x Change) string { return x.metric.title }),
+		left("Result", Change.title), left("Figure", func(x Change) string { return x.metric.title + x.gap.scope }),
 		right(nameA, func(x Change) string { return x.metric.format(x.A) }),
 		right(nameB, func(x Change) string { return x.metric.format(x.B) }),
 		right("Change", func(x Change) string { return signedPercent(x.ChangePercent) }),
 		right("Noise", func(x Change) string { return report.Optional(x.NoisePercent, noise) }),
-		left("Verdict", func(x Change) string { return cmp.Or(words[x.Verdict], x.Verdict) }),
+		left("Verdict", Change.verdictInWords),
 	)}
 	for _, changes := range groupBy(c.Changes, func(x Change) string { return x.Metric }) {
 		chart := changes[0].metric.chart()
@@ -152,6 +153,20 @@ func (c Change) title() string {
 		return c.Against.Contender.String() + " to " + c.String()
 	}
 	return c.String()
+}
+
+func (c Change) verdictInWords() string {
+	switch {
+	case c.Verdict == "same":
+		return "no clear change"
+	case c.Verdict != "unknown":
+		return c.Verdict
+	case c.gap.test.Groups == 0:
+		return "no prompt in common"
+	case c.NoisePercent == nil:
+		return "too few runs to tell"
+	}
+	return "cannot tell yet"
 }
 
 func signedPercent(percent float64) string {

@@ -167,7 +167,7 @@ func newLab(t *testing.T) *lab {
 
 // plan returns a short plan with the default runs.
 func (l *lab) plan(prompts ...string) *Plan {
-	chosen, err := ChoosePrompts(prompts)
+	chosen, err := ChoosePrompts(prompts, report.Terminal{})
 	l.succeed(err)
 	return &Plan{Prompts: chosen, Options: Options{Runs: DefaultRuns, MaxTokens: 12, Timeout: time.Minute, Progress: report.Terminal{Writer: &l.said}}}
 }

@@ -100,6 +100,7 @@ func ratio(a, b *float64) *float64 {
 // summarize works a result's figures out from its runs.
 func (r *Report) summarize(result *Result) {
 	runs := inOrder(result.Runs)
+	inOrder(result.Dropped) // a refused request's record can overtake that of the crash before it
 	result.Figures = Figures{RunCount: len(runs)}
 	if len(runs) == 0 {
 		return

@@ -54,6 +54,7 @@ func Load(db *store.Store, id int64) (*Report, error) {
 	}
 	for _, result := range results {
 		inOrder(result.Runs)
+		inOrder(result.Dropped)
 	}
 	if r.State == Unfinished {
 		r.conclude()

@@ -22,6 +22,10 @@ func TestPromptFiles(t *testing.T) {
 		{"my.json", ` ["One", {"prompt": "Two"}]`, two},
 		{"my.JSONL", "\"One\"\r\n\r\n{\"Prompt\":\"Two\"}\r\n", two},
 		{"my.json", `{"name": "x\u001b", "prompt": "a\nb", "max_tokens": 9}`, "[{x\ufffd a\nb 9}]"},
+		{"my.txt", "One\nTwo", "Read 2 prompts from my.txt, one a line."},
+		{"my.json", `["One"]`, "Read 1 prompt from my.json, as JSON."},
+		{"my.CSV", "name,prompt\na,One", "not read from .CSV files; give a .txt file with one prompt a line"},
+		{"my.yml", "- One", "not read from .yml files"},
 		{"my.txt", " \n", "no prompt in it"},
 		{"my.jsonl", "\"One\"\n\n{\"text\":\"Two\"}", `line 3: json: unknown field "text"`},
 		{"my.jsonl", `{"prompt":"a","max_tokens":-1}`, "line 1: no text, or a token limit out of range"},
@@ -29,10 +33,11 @@ func TestPromptFiles(t *testing.T) {
 		{"my.json", `[{"name":"x","prompt":"a"},{"name":"x","prompt":"b"}]`, `two prompts are named "x"`},
 		{"my.txt", strings.Repeat("x\n", 1001), "more than 1000 prompts"},
 	} {
-		prompts, err := ChoosePrompts([]string{fileWith(t, test[0], test[1])})
-		says(t, fmt.Sprint(prompts, err), test[2])
+		var said strings.Builder
+		prompts, err := ChoosePrompts([]string{fileWith(t, test[0], test[1])}, report.Terminal{Writer: &said})
+		says(t, fmt.Sprint(prompts, err, &said), test[2])
 	}
-	named, _ := ChoosePrompts([]string{"Long_Gen", " code", "code"})
+	named, _ := ChoosePrompts([]string{"Long_Gen", " code", "code"}, report.Terminal{})
 	equal(t, "named prompts", fmt.Sprint(len(named), named[0].MaxTokens), "2 1024")
 }
 
@@ -102,11 +107,12 @@ tok/s, TTFT and prefill are medians. TTFT is the client's, on prompts that no ca
 
 func TestNamesStayTextInExports(t *testing.T) {
 	r := twoEngines("=a|<b>*")
+	r.warn("any", "%s: see `asiai-proxy doctor`.", "`a`")
 	var markdown, table strings.Builder
 	if err := WriteMarkdown(&markdown, r.Document()); err != nil {
 		t.Fatal(err)
 	}
-	says(t, markdown.String(), "| --- | --: |", `| =a\|\<b\>\* | 100 |`, "\n    =a|<b>*  ██")
+	says(t, markdown.String(), "\\`a\\`: see `asiai-proxy doctor`.", "| --- | --: |", `| =a\|\<b\>\* | 100 |`, "\n    =a|<b>*  ██")
 	if err := WriteCSV(&table, r); err != nil {
 		t.Fatal(err)
 	}
@@ -129,6 +135,11 @@ func TestComparingUnlikeBenchmarks(t *testing.T) {
 	other := Compare(one("a", "p"), one("a", "q"))
 	warned(t, other.Warnings, "prompts_differ")
 	equal(t, "verdict", other.Changes[0].Verdict, "unknown")
+	wider := reportOf(resultOf("a", map[string][]float64{"p": {100, 101}, "q": {10, 11}}))
+	says(t, Compare(one("a", "p"), wider).Document().Text(report.Terminal{}), "tok/s on the prompt p")
+	few := Compare(one("a", "p"), reportOf(resultOf("a", map[string][]float64{"p": {50, 90}})))
+	equal(t, "noise of too few runs", few.Changes[0].NoisePercent, nil)
+	says(t, few.Document().Text(report.Terminal{}), "too few runs to tell")
 	warned(t, Compare(twoEngines("a"), twoEngines("b")).Warnings, "unmatched", "b model")
 	newer := one("a", "p")
 	newer.MetricsVersion++

@@ -24,6 +24,7 @@ type Options struct {
 	Timeout   time.Duration // the longest silence of an engine
 	Force     bool
 	Progress  report.Terminal
+	Warned    func(message string) // if set, hears of each warning that Progress has shown
 }
 
 // A Plan is one benchmark. The fields that are set decide its workload.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"asiai-proxy/internal/report"
 	safe "asiai-proxy/internal/text"
 )
 
@@ -58,14 +59,15 @@ const (
 )
 
 // ChoosePrompts returns the prompts that each choice stands for: a standard one by its name, or those in a file.
-func ChoosePrompts(choices []string) (chosen []Prompt, err error) {
+// It tells progress how each file was read.
+func ChoosePrompts(choices []string, progress report.Terminal) (chosen []Prompt, err error) {
 	standard := standardPrompts()
 	for _, choice := range choices {
 		var prompts []Prompt
 		choice = strings.TrimSpace(choice)
 		if at := slices.IndexFunc(standard, func(p Prompt) bool { return strings.EqualFold(p.Name, choice) }); at >= 0 {
 			prompts = standard[at : at+1]
-		} else if prompts, err = readPrompts(choice); errors.Is(err, fs.ErrNotExist) {
+		} else if prompts, err = readPrompts(choice, progress); errors.Is(err, fs.ErrNotExist) {
 			return nil, badChoice("--prompts %q is neither a file nor one of code, tool_call, reasoning and long_gen", choice)
 		} else if err != nil {
 			return nil, BadChoice{err}
@@ -102,14 +104,22 @@ func readText(path string, limit int64) ([]byte, error) {
 	return content, err
 }
 
-func readPrompts(path string) (prompts []Prompt, err error) {
+func readPrompts(path string, out report.Terminal) (prompts []Prompt, err error) {
 	content, err := readText(path, maxPromptFile)
 	if err != nil {
 		return nil, err
 	}
 	extension := filepath.Ext(path)
-	if prompts, err = parsePrompts(content, strings.Contains(strings.ToLower(extension), "json")); err != nil {
+	if slices.Contains([]string{".csv", ".tsv", ".yaml", ".yml", ".toml"}, strings.ToLower(extension)) {
+		return nil, fmt.Errorf("%s: prompts are not read from %s files; give a .txt file with one prompt a line, a .json array or a .jsonl file", path, extension)
+	}
+	isJSON := strings.Contains(strings.ToLower(extension), "json")
+	if prompts, err = parsePrompts(content, isJSON); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(prompts) <= maxPrompts { // of a longer file only the start is read, to refuse it
+		(&progress{out: out}).say(fmt.Sprintf("Read %s from %s, %s.", report.Count(len(prompts), "prompt"),
+			safe.Name(filepath.Base(path)), map[bool]string{false: "one a line", true: "as JSON"}[isJSON]))
 	}
 	for i, p := range prompts {
 		numbered := fmt.Sprintf("%s_%d", strings.TrimSuffix(filepath.Base(path), extension), i+1)

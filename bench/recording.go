@@ -78,6 +78,7 @@ func ReadRecording(path string) (*Recording, error) {
 func parseRecording(content []byte) (*Recording, error) {
 	r := &Recording{}
 	for number, rest := 1, content; len(rest) > 0; number++ {
+		onward := rest
 		line, after, ended := bytes.Cut(rest, []byte("\n"))
 		if rest, line = after, bytes.TrimSpace(line); len(line) == 0 || string(line) == tornMark {
 			continue
@@ -89,6 +90,10 @@ func parseRecording(content []byte) (*Recording, error) {
 			r.embeddings = append(r.embeddings, number)
 		case err != nil && isCutShort(line, err) && (last && len(r.requests) > 0 || bytes.HasPrefix(rest, []byte(tornMark))):
 			r.torn = append(r.torn, number)
+		case err != nil && line[0] == '[':
+			return nil, fmt.Errorf("line %d starts a JSON array, but a replay needs one object a line; `jq -c '.[]'` writes that", number)
+		case err != nil && isCutShort(line, err) && json.NewDecoder(bytes.NewReader(onward)).Decode(new(json.RawMessage)) == nil:
+			return nil, fmt.Errorf("line %d starts an object of several lines, but a replay needs one object a line; `jq -c .` writes that", number)
 		case err != nil:
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		case len(r.requests) == maxRequests:

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -90,11 +89,11 @@ type loss struct {
 
 // regressions checks a result against every earlier one, so that no decline can hide by being
 // slow, and reports the greatest clear loss for each metric. checked is false if no earlier
-// result shares a prompt with it, or the noise is not known.
+// result that shows its own noise shares a prompt with it.
 func (w Workload) regressions(subject Subject, now *baseline, history []*baseline) (found []Regression, checked bool) {
 	for _, m := range w.metrics() {
 		overall, single := w.losses(m, now, history)
-		checked = checked || slices.ContainsFunc(overall, func(l loss) bool { return l.test.Freedom > 0 })
+		checked = checked || len(overall) > 0
 		if worst := cmp.Or(worstClear(overall), worstClear(single)); worst != nil {
 			found = append(found, m.describe(subject, now.Setup, worst))
 		}
@@ -108,7 +107,8 @@ func (w Workload) losses(m metric, now *baseline, history []*baseline) (overall,
 	for _, earlier := range history {
 		before := earlier.Samples[m.name]
 		g := w.gap(m, before, current)
-		if g.test.Groups == 0 {
+		// One run may have been a lucky one, so it is no baseline. A replay's repeats are its requests.
+		if _, repeats := before.Pooled(); g.test.Freedom == 0 || repeats == 0 && w != Replay {
 			continue
 		}
 		if overall, course = append(overall, loss{g, earlier, ""}), append(course, g.test.Log); w == Replay || g.test.Groups == 1 {
@@ -116,18 +116,14 @@ func (w Workload) losses(m metric, now *baseline, history []*baseline) (overall,
 		}
 		on := stats.Contrast(before, current)
 		for _, prompt := range sharedPrompts(before, current) {
-			name, _, _ := strings.Cut(prompt, digestMark)
-			single = append(single, loss{m.gapOn(before, current, on(prompt), prompt), earlier, name})
+			single = append(single, loss{m.gapOn(before, current, on(prompt), prompt), earlier, promptName(prompt)})
 		}
 	}
 	// A machine also varies from day to day, which the repeats within one benchmark cannot show.
 	if between := math.Sqrt2 * stats.Scatter(course); between > 0 {
 		for _, losses := range [][]loss{overall, single} {
 			for i := range losses {
-				test := &losses[i].test
-				if test.Error = max(test.Error, between); test.Freedom == 0 {
-					test.Freedom = float64(len(course)-2) / 2 // a median uses about half the evidence
-				}
+				losses[i].test.Error = max(losses[i].test.Error, between)
 			}
 		}
 	}
@@ -150,10 +146,7 @@ func (m metric) describe(subject Subject, now Setup, l *loss) Regression {
 		Subject: subject, Metric: m.name, Prompt: l.prompt, BaselineID: l.from.ID,
 		Baseline: l.a, Current: l.b, ChangePercent: l.change(), Changes: l.from.Setup.changesTo(now),
 	}
-	what, cause := m.title, "No change of engine version, OS or power mode is known; look for other load, or changed engine settings."
-	if r.Prompt != "" {
-		what += " on " + r.Prompt
-	}
+	what, cause := m.title+l.scope, "No change of engine version, OS or power mode is known; look for other load, or changed engine settings."
 	if len(r.Changes) > 0 {
 		cause = "Changed since: " + strings.Join(r.Changes, "; ") + "."
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"io"
 	"math"
+	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -107,10 +108,12 @@ func WriteMarkdown(w io.Writer, d Document) error {
 		pairs = append(pairs, string(mark), `\`+string(mark))
 	}
 	escape := strings.NewReplacer(pairs...).Replace
+	// The commands that our messages quote stay code. They hold nothing that could be markup.
+	command := regexp.MustCompile("\\\\`((?:asiai-proxy|sudo) [a-z -]+)\\\\`")
 	var out strings.Builder
 	list := func(prefix string, items ...string) {
 		for _, item := range items {
-			out.WriteString("\n" + prefix + escape(item) + "\n")
+			out.WriteString("\n" + prefix + command.ReplaceAllString(escape(item), "`$1`") + "\n")
 		}
 	}
 	row := func(cells []string) {

@@ -204,7 +204,7 @@ func (r *runner) checkHistory(result *Result) {
 		return db.AddBaseline(r.report.ID, series, now)
 	})
 	if r.plan.NeedBaseline && !checked {
-		r.warn("no_baseline", "%s was not checked for a regression. That takes an earlier benchmark of the same kind, unthrottled runs, and --runs 2 or more in one of the two.", result.Subject)
+		r.warn("no_baseline", "%s was not checked for a regression. That takes an earlier benchmark of the same kind with --runs 2 or more (in a replay, 2 requests), and unthrottled runs in both.", result.Subject)
 	}
 }
 

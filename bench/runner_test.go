@@ -31,7 +31,7 @@ func TestProtocol(t *testing.T) {
 	plan.Cooldown = 300 * time.Millisecond
 	r := l.run(plan, first, second)
 
-	says(t, l.said.String(), "Chose the model m:1b", "Warming up first m:1b", "Cooling down", "left")
+	says(t, l.said.String(), "Chose the model m:1b", "Warming up first m:1b", "Unloaded first m:1b", "Cooling down", "left")
 	for i, f := range []*fakeEngine{first, second} {
 		requests, openings := f.seen(), map[string]bool{}
 		equal(t, "requests, with the warm-up", len(requests), 1+4*3)

@@ -66,7 +66,10 @@ func openSession(ctx context.Context, s *stack.Stack, o Options, likelyModel str
 // warnNow also shows a warning at once, while there is still time to stop and mend it.
 func (s *session) warnNow(code, format string, args ...any) {
 	s.warn(code, format, args...)
-	s.progress.say("warning: " + fmt.Sprintf(format, args...))
+	message := fmt.Sprintf(format, args...)
+	if s.progress.say("warning: " + message); s.Warned != nil {
+		s.Warned(message)
+	}
 }
 
 func (s *session) choose(likelyModel string) error {
@@ -148,13 +151,15 @@ func (s *session) unload(ctx context.Context, c *contender) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	s.progress.show("Unloading " + c.String())
 	switch err := c.engine.Unload(ctx, c.Model); {
+	case err == nil:
+		s.progress.show("Unloaded " + c.String())
+	case errors.Is(err, engine.ErrCannotUnload) && !c.engine.State().Up: // what it holds is not known
 	case errors.Is(err, engine.ErrCannotUnload) && len(s.contenders) == 1:
 		s.progress.say(c.Engine + " cannot unload a model, so " + c.Model + " stays in memory.")
 	case errors.Is(err, engine.ErrCannotUnload):
-		s.warn("cannot_unload", "%s cannot unload a model, so its memory stays taken while others run. If memory is tight, run one engine at a time and use `compare`.", c.Engine)
-	case err != nil:
+		s.warn("cannot_unload", "%s cannot unload a model, so its memory stays taken while others run. If memory is tight, run one engine at a time and use `asiai-proxy compare`.", c.Engine)
+	default:
 		s.warn("unload_failed", "%s did not unload %s: %v. Later results may suffer from it; restart the engine if memory is tight.", c.Engine, c.Model, err)
 	}
 }

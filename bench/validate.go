@@ -215,10 +215,13 @@ func (v *Validation) Document() Document {
 		for _, m := range check.Methods {
 			rows = append(rows, row{check.Contender, m})
 		}
-		if check.WithinNoise != nil {
-			d.Verdicts = append(d.Verdicts, fmt.Sprintf("%s: through the proxy, speed is %s (%s the noise, %s) and TTFT %s.",
-				check.Contender, signedPercent(*check.ProxyRatePercent), map[bool]string{false: "beyond", true: "within"}[*check.WithinNoise],
-				noise(*check.ProxyNoisePercent), report.Optional(check.ProxyTTFTMs, signedMillis)))
+		if check.ProxyRatePercent != nil {
+			remark := "too few runs to tell that from noise"
+			if check.WithinNoise != nil {
+				remark = map[bool]string{false: "beyond", true: "within"}[*check.WithinNoise] + " the noise, " + noise(*check.ProxyNoisePercent)
+			}
+			d.Verdicts = append(d.Verdicts, fmt.Sprintf("%s: through the proxy, speed is %s (%s) and TTFT %s.",
+				check.Contender, signedPercent(*check.ProxyRatePercent), remark, report.Optional(check.ProxyTTFTMs, signedMillis)))
 		}
 	}
 	ways := map[string]string{"engine": "engine's own timings", "direct": "direct stream", "proxied": "proxied stream"}

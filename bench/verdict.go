@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
+	"strings"
 
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
@@ -18,6 +18,8 @@ const (
 	// leastLead is the percentage below which nobody wins, however steady the runs: engines are
 	// timed by different clocks, which agree no better.
 	leastLead = 2.0
+	// widestTie is the percentage beyond which two medians are no tie, however great the noise.
+	widestTie = 10.0
 	// MaxRuns is the most runs a prompt.
 	MaxRuns = 100
 )
@@ -69,6 +71,7 @@ type gap struct {
 	test   stats.Difference // positive where a is better
 	a, b   float64          // the medians
 	isTime bool
+	scope  string // names the prompts, if the medians are not those of the whole samples
 }
 
 // gap compares two samples. A replay has many requests and no repeats.
@@ -88,7 +91,20 @@ func (m metric) gapOn(a, b stats.Groups, test stats.Difference, prompts ...strin
 	if m.isTime {
 		test.Log = -test.Log
 	}
-	return gap{test, record.Or(median(valuesA), 1), record.Or(median(valuesB), 1), m.isTime}
+	g := gap{test: test, a: record.Or(median(valuesA), 1), b: record.Or(median(valuesB), 1), isTime: m.isTime}
+	switch {
+	case len(prompts) == 0 || len(prompts) == max(len(a), len(b)):
+	case len(prompts) == 1:
+		g.scope = " on the prompt " + promptName(prompts[0])
+	default:
+		g.scope = fmt.Sprintf(" on the %d prompts in common", len(prompts))
+	}
+	return g
+}
+
+func promptName(group string) string {
+	name, _, _ := strings.Cut(group, digestMark)
+	return name
 }
 
 func sharedPrompts(a, b stats.Groups) []string {
@@ -111,6 +127,15 @@ func (g gap) isClear() bool {
 	return g.test.Log > 0 && g.test.Chance() < chance && g.lead() >= leastLead
 }
 
+// apart returns by how many percent the greater median exceeds the lesser.
+func (g gap) apart() float64 { return 100 * (max(g.a, g.b)/min(g.a, g.b) - 1) }
+
+// isTie reports whether the two are known to be close, which is more than that neither is clearly faster.
+func (g gap) isTie() bool {
+	margin := g.test.NoisePercent(chance)
+	return margin != nil && g.apart() <= min(max(*margin, leastLead), widestTie)
+}
+
 // A Winner leads every other contender by more than the noise.
 type Winner struct {
 	Contender
@@ -122,7 +147,7 @@ type Winner struct {
 type Verdict struct {
 	Point
 	Metric       string   `json:"metric"`
-	Winner       *Winner  `json:"winner,omitempty"` // absent on a tie
+	Winner       *Winner  `json:"winner,omitempty"` // absent on a tie, and if it is too soon to tell
 	NoisePercent *float64 `json:"noise_percent,omitempty"`
 	RunsToSettle int      `json:"runs_to_settle,omitempty"`
 	Message      string   `json:"message"`
@@ -176,14 +201,17 @@ func (r *Report) rank(m metric, rivals []*Result) *Verdict {
 	if v.Point != (Point{}) {
 		topic += ", " + v.String()
 	}
+	topic += g.scope
 	switch {
 	case best.TokensSource != rival.TokensSource && !m.isTime && g.lead() < estimateError:
-		v.Message = fmt.Sprintf("%s: a tie between %s and %s, since estimated token counts can be %d%% wrong.", topic, first, second, estimateError)
+		v.Message = fmt.Sprintf("%s: cannot tell between %s and %s, since estimated token counts can be %d%% wrong.", topic, first, second, estimateError)
 	case g.isClear():
 		v.Winner = &Winner{best.Contender, m.name, g.lead()}
-		v.Message = fmt.Sprintf("%s: %s wins, %s %s (noise %s).", topic, first, faster(g.lead()), second, noise(*v.NoisePercent))
+		v.Message = fmt.Sprintf("%s: %s wins, %s %s%s.", topic, first, faster(g.lead()), second, noiseRemark(v.NoisePercent))
+	case g.isTie():
+		v.Message = fmt.Sprintf("%s: a tie between %s and %s. %s", topic, first, second, r.explainNoWinner(v, g))
 	default:
-		v.Message = fmt.Sprintf("%s: a tie between %s and %s. %s", topic, first, second, r.explainTie(v, g.test))
+		v.Message = fmt.Sprintf("%s: cannot tell yet between %s and %s. %s", topic, first, second, r.explainNoWinner(v, g))
 	}
 	return v
 }
@@ -198,42 +226,53 @@ func faster(lead float64) string {
 	return fmt.Sprintf("%.1f%% faster than", lead)
 }
 
-// noise words a margin. It is a ratio, which a large percentage either way would misstate.
 func noise(percent float64) string {
-	switch {
-	case percent >= 50:
-		return report.Number(1+percent/100) + "-fold"
-	case percent < 0.095:
+	if percent < 0.095 {
 		return fmt.Sprintf("±%.2f%%", percent)
 	}
 	return fmt.Sprintf("±%.1f%%", percent)
 }
 
-// explainTie says what would settle a tie, and notes that in v.
-func (r *Report) explainTie(v *Verdict, lead stats.Difference) string {
-	switch {
-	case lead.Groups == 0:
-		return "They finished no prompt in common."
-	case v.NoisePercent == nil && r.Workload == Replay:
-		return "One request does not show the noise; replay more."
-	case v.NoisePercent == nil:
-		v.RunsToSettle = DefaultRuns
-		return fmt.Sprintf("One run does not show the noise, so no lead counts; use --runs %d.", DefaultRuns)
+func noiseRemark(percent *float64) string {
+	if percent == nil {
+		return ""
 	}
-	apart := 100 * math.Expm1(math.Abs(lead.Log))
-	seen := fmt.Sprintf("On average they are %.1f%% apart (noise %s)", apart, noise(*v.NoisePercent))
+	return " (noise " + noise(*percent) + ")"
+}
+
+// explainNoWinner says what was seen and what more runs would show, and notes their number in v.
+func (r *Report) explainNoWinner(v *Verdict, g gap) string {
+	if g.test.Groups == 0 {
+		return "They finished no prompt in common."
+	}
+	apart := g.apart()
+	seen := "The medians are " + percent(apart) + " apart" + noiseRemark(v.NoisePercent)
+	switch {
+	case v.NoisePercent == nil && r.Workload == Replay:
+		return fmt.Sprintf("%s, but with %s there are too few to tell that from noise; replay more.", seen, report.Count(g.test.Groups, "request"))
+	case g.test.Freedom == 0:
+		v.RunsToSettle = min(max(DefaultRuns, r.RunsPerPrompt+1), MaxRuns)
+		return fmt.Sprintf("%s, but one run is too few to tell that from noise; use --runs %d.", seen, v.RunsToSettle)
+	case v.NoisePercent == nil:
+		seen += ", but the runs are too few to tell that from noise"
+	case apart < leastLead && *v.NoisePercent < leastLead:
+		return fmt.Sprintf("%s, and a lead must reach %.0f%%.", seen, leastLead)
+	case apart > *v.NoisePercent:
+		return seen + ", but a comparison prompt by prompt does not bear that lead out."
+	}
 	if r.Workload == Replay {
 		return seen + "; more requests would narrow the noise."
 	}
-	switch runs := lead.RunsToSettle(r.RunsPerPrompt, max(apart, leastLead), chance, MaxRuns); {
-	case runs == 0:
-		return fmt.Sprintf("%s; even --runs %d would not settle it.", seen, MaxRuns)
-	case runs == r.RunsPerPrompt && apart < leastLead:
-		return fmt.Sprintf("%s; more runs would not change that, as a lead must reach %.0f%%.", seen, leastLead)
-	default:
-		v.RunsToSettle = min(max(runs, r.RunsPerPrompt+1), MaxRuns)
-		return fmt.Sprintf("%s; about --runs %d would settle it.", seen, v.RunsToSettle)
+	aim := "whether that lead is real"
+	if apart < leastLead {
+		aim = fmt.Sprintf("a lead of %.0f%%, the least that counts", leastLead)
 	}
+	runs := g.test.RunsToSettle(r.RunsPerPrompt, max(apart, leastLead), chance, MaxRuns)
+	if runs == 0 {
+		return fmt.Sprintf("%s; even --runs %d would not show %s.", seen, MaxRuns, aim)
+	}
+	v.RunsToSettle = min(max(runs, r.RunsPerPrompt+1), MaxRuns)
+	return fmt.Sprintf("%s; about --runs %d would show %s.", seen, v.RunsToSettle, aim)
 }
 
 // DefaultRuns is the methodology's number of runs a prompt.

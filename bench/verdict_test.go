@@ -140,14 +140,21 @@ func TestALossOnOnePromptOrOfTTFTIsFound(t *testing.T) {
 func TestVerdicts(t *testing.T) {
 	of := func(speeds ...float64) map[string][]float64 { return map[string][]float64{"p": speeds} }
 	for want, sides := range map[string][2]map[string][]float64{
-		"a wins, 2.00 times as fast as b":  {of(100, 101, 99), of(50, 50.5, 49.5)},
-		"b wins, 10.0% faster than a":      {of(100, 101, 99), of(110, 111.1, 108.9)},
-		"One run does not show the noise":  {of(50.1), of(50)},
-		"about --runs 10 would settle it":  {of(104, 107, 101), of(100, 103, 97)},
-		"a lead must reach 2%":             {of(101, 101.01, 100.99), of(100, 100.01, 99.99)},
-		"even --runs 100 would not settle": {of(101, 140, 70), of(100, 140, 70)},
-		"(noise 3.68-fold)":                {of(101, 140, 70), of(100, 140, 70)},
-		"no prompt in common":              {of(100, 101), {"q": {50, 51}}},
+		"a wins, 2.00 times as fast as b": {of(100, 101, 99), of(50, 50.5, 49.5)},
+		"b wins, 10.0% faster than a":     {of(100, 101, 99), of(110, 111.1, 108.9)},
+		"cannot tell yet between a and b. The medians are 225.9% apart, but one run is too few": {of(218), of(66.9)},
+		"a tie between a and b. The medians are 4.0% apart (noise ±11.7%)":                      {of(104, 107, 101), of(100, 103, 97)},
+		"about --runs 10 would show whether that lead is real":                                  {of(104, 107, 101), of(100, 103, 97)},
+		"would show a lead of 2%, the least that counts":                                        {of(100.3, 103, 97), of(100, 103, 97)},
+		"cannot tell yet between a and b. The medians are 20.0% apart (noise":                   {of(120, 130, 110), of(100, 108, 92)},
+		"a lead must reach 2%": {of(101, 101.01, 100.99), of(100, 100.01, 99.99)},
+		"1.0% apart, but the runs are too few to tell that from noise; even --runs 100 would not": {of(101, 140, 70), of(100, 140, 70)},
+		"a wins, 100.00 times as fast as b.":                                                      {of(100, 140, 70), of(1, 1.4, 0.7)},
+		"tok/s on the prompt p: a tie":                                                            {of(100, 101, 99), {"p": {100, 101, 99}, "q": {10, 11, 9}}},
+		"prompt by prompt does not bear that lead out": {
+			{"p": {50, 50.1}, "q": {110, 110.1}, "r": {200, 200.1}}, {"p": {55, 55.1}, "q": {100, 100.1}, "r": {200, 200.1}},
+		},
+		"no prompt in common": {of(100, 101), {"q": {50, 51}}},
 	} {
 		r := reportOf(resultOf("a", sides[0]), resultOf("b", sides[1]))
 		says(t, r.Verdicts[0].Message, want)
@@ -160,11 +167,35 @@ func TestVerdicts(t *testing.T) {
 
 	// The leader must beat a noisy third as well as the runner-up.
 	r := reportOf(resultOf("a", of(100, 101, 99)), resultOf("b", of(90, 91, 89)), resultOf("c", of(85, 130, 50)))
-	says(t, r.Verdicts[0].Message, "a tie between a and c")
+	says(t, r.Verdicts[0].Message, "cannot tell yet between a and c")
 
 	guessed := resultOf("b", of(110, 111, 109))
 	guessed.Runs[0].TokensSource = record.FromEstimate
-	says(t, reportOf(resultOf("a", of(100, 101, 99)), guessed).Verdicts[0].Message, "a tie", "estimated")
+	says(t, reportOf(resultOf("a", of(100, 101, 99)), guessed).Verdicts[0].Message, "cannot tell", "estimated")
+}
+
+func TestTwoRequestsGiveNoNoiseFigure(t *testing.T) {
+	r := &Report{Workload: Replay, Results: []*Result{
+		resultOf("a", map[string][]float64{"line 1": {218}, "line 2": {150}}), resultOf("b", map[string][]float64{"line 1": {60}, "line 2": {90}}),
+	}}
+	r.conclude()
+	equal(t, "noise", r.Verdicts[0].NoisePercent, nil)
+	says(t, r.Verdicts[0].Message, "cannot tell yet", "145.3% apart", "2 requests", "too few to tell")
+}
+
+func TestAValidationSaysWhenItsRunsAreTooFew(t *testing.T) {
+	v := &Validation{Results: []*CrossCheck{{ProxyRatePercent: new(3.0)}}}
+	says(t, fmt.Sprint(v.Document().Verdicts), "+3.0% (too few runs to tell")
+}
+
+func TestABaselineNeedsRepeatsOfItsOwn(t *testing.T) {
+	of := func(speeds map[string][]float64) *baseline { return reportOf().baselineOf(resultOf("e", speeds)) }
+	now := of(map[string][]float64{"code": {50, 51, 49}, "reasoning": {80, 81, 79}})
+	if found, checked := Standard.regressions(Subject{}, now, []*baseline{of(map[string][]float64{"code": {100}})}); checked || len(found) > 0 {
+		t.Errorf("one run served as a baseline: %v", found)
+	}
+	found, _ := Standard.regressions(Subject{}, now, []*baseline{of(map[string][]float64{"code": {100, 101, 99}})})
+	says(t, asJSON(t, found), "tok/s on the prompt code is -50.0%", "now 50.0 tok/s")
 }
 
 func TestASweepHasAWinnerOnlyIfItWinsThroughout(t *testing.T) {

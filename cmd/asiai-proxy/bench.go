@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +41,35 @@ func exportFormats(hasRuns bool) map[string]func(io.Writer, result) error {
 // With --demo, replies are this short and nothing cools, so that a first look takes seconds.
 const demoTokens = 64
 
+const (
+	unloadHelp  = "Each model is unloaded after its turn where the engine can do that, also one that was loaded before."
+	noArguments = "no arguments; name a model with -m, and an engine with -e"
+)
+
+// takes requires count arguments, and otherwise says what the command takes.
+func takes(count int, what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) != count {
+			return fmt.Errorf("%s takes %s", command.Name(), what)
+		}
+		return nil
+	}
+}
+
+// otherSpellings accepts --engine for --engines.
+func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if name == "engine" {
+		name = "engines"
+	}
+	return pflag.NormalizedName(name)
+}
+
+// endSpellings keeps otherSpellings to the command line: in the config file, engine is history's filter.
+func endSpellings(command *cobra.Command, _ []string) error {
+	command.Flags().SetNormalizeFunc(nil)
+	return nil
+}
+
 type benchFlags struct {
 	plan                       bench.Plan
 	exports                    exports
@@ -54,16 +84,17 @@ func (a *app) benchCommand() *cobra.Command {
 		Short: "Benchmark the engines, and check the results against history",
 		Long: `Runs the same prompts on each engine in turn, through the same relay that 'serve' uses, and
 says which is faster beyond the noise. --context-size, --cache, --concurrency and --rate each
-choose another workload. Exits with 3 if the machine is too hot or short of memory to measure.`,
+choose another workload. Exits with 3 if the machine is too hot or short of memory to measure.
+` + unloadHelp,
 		Example: `  asiai-proxy bench --demo
   asiai-proxy bench -m qwen3:8b --export report.html
   asiai-proxy bench -e ollama -m qwen3:8b -m gemma3:12b
   asiai-proxy bench --context-size 1k,8k,32k
   asiai-proxy bench --cache
   asiai-proxy bench --concurrency 1,2,4,8 --slo ttft=2s,tps=20`,
-		Args: cobra.NoArgs,
+		Args: cobra.MatchAll(takes(0, noArguments), endSpellings),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := f.complete(command.Flags()); err != nil {
+			if err := f.complete(command.Flags(), a.err); err != nil {
 				return usage(err)
 			}
 			if a.demo {
@@ -73,7 +104,7 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 		},
 	}
 	flags, p := command.Flags(), &f.plan
-	flags.StringSliceVarP(&f.prompts, "prompts", "p", nil, "`names` from code, tool_call, reasoning and long_gen, or files of your own (default: those four)")
+	flags.StringSliceVarP(&f.prompts, "prompts", "p", nil, "`names` from code, tool_call, reasoning and long_gen, or files: text with one prompt a line, .json or .jsonl (default: those four)")
 	flags.IntVarP(&p.Runs, "runs", "r", bench.DefaultRuns, "runs of each prompt")
 	flags.BoolVar(&f.quick, "quick", false, "one run of one prompt")
 	flags.StringSliceVar(&f.contextSizes, "context-size", nil, "fill contexts of these `sizes`, from 1k to 128k")
@@ -95,7 +126,7 @@ func unlessGiven[T any](flags *pflag.FlagSet, name string, value, otherwise T) T
 }
 
 // complete reads the flags that need parsing into the plan.
-func (f *benchFlags) complete(flags *pflag.FlagSet) (err error) {
+func (f *benchFlags) complete(flags *pflag.FlagSet, progress report.Terminal) (err error) {
 	p := &f.plan
 	if f.quick {
 		p.Runs = unlessGiven(flags, "runs", p.Runs, 1)
@@ -104,7 +135,7 @@ func (f *benchFlags) complete(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	var errs [3]error
-	p.Prompts, errs[0] = bench.ChoosePrompts(f.prompts)
+	p.Prompts, errs[0] = bench.ChoosePrompts(f.prompts, progress)
 	p.ContextSizes, errs[1] = bench.ParseContextSizes(f.contextSizes)
 	p.SLO, errs[2] = bench.ParseSLO(f.slo)
 	return errors.Join(errs[:]...)
@@ -112,6 +143,7 @@ func (f *benchFlags) complete(flags *pflag.FlagSet) (err error) {
 
 // measuringFlags are those of every command that makes requests of its own.
 func (a *app) measuringFlags(flags *pflag.FlagSet, o *bench.Options) {
+	flags.SetNormalizeFunc(otherSpellings)
 	o.Cooldown, o.Timeout = 5*time.Second, 5*time.Minute
 	flags.StringSliceVarP(&o.Models, "model", "m", nil, "a model, as `NAME[@ENGINE]`; repeat it to compare models (default: one that the engines share)")
 	flags.StringSliceVarP(&o.Engines, "engines", "e", nil, "only these engines, by `name` (default: all that are found)")
@@ -127,7 +159,7 @@ func (a *app) measuringFlags(flags *pflag.FlagSet, o *bench.Options) {
 // planFlags are those that bench and replay share.
 func (a *app) planFlags(flags *pflag.FlagSet, p *bench.Plan, e *exports) {
 	flags.BoolVar(&p.Power, "power", false, "read power with 'sudo powermetrics' too, and store both readings")
-	flags.BoolVar(&p.NeedBaseline, "fail-on-regression", false, "exit with 4 if a result is clearly worse than an earlier one")
+	flags.BoolVar(&p.NeedBaseline, "fail-on-regression", false, "exit with 4 if a result is clearly worse than an earlier one, and with 1 if interrupted")
 	flags.Int64Var(&p.BaselineFrom, "baseline", 0, "check only against benchmarks from this `ID` on, to accept a known change")
 	e.register(flags, true)
 	a.measuringFlags(flags, &p.Options)
@@ -161,6 +193,10 @@ func measure[R result](a *app, command *cobra.Command, o *bench.Options, e expor
 	if o.Progress = a.err; a.demo {
 		o.Cooldown = unlessGiven(command.Flags(), "cooldown", o.Cooldown, 0)
 	}
+	var shown []string
+	if a.out.Width > 0 && a.err.Width > 0 { // one screen has both
+		o.Warned = func(message string) { shown = append(shown, message) }
+	}
 	options.Engines.Log, options.Sensors.Patience = slog.New(slog.DiscardHandler), probes.FullPatience
 	s, err := stack.Open(options)
 	if err != nil {
@@ -178,13 +214,18 @@ func measure[R result](a *app, command *cobra.Command, o *bench.Options, e expor
 	if !a.json {
 		fmt.Fprintln(a.err)
 	}
-	return found, a.present(found, e)
+	return found, a.present(found, e, shown...)
 }
 
-// present exports first, so that a closed pipe cannot cost the files.
-func (a *app) present(r result, e exports) error {
+// present exports first, so that a closed pipe cannot cost the files. Its text leaves out the
+// warnings that have been shown.
+func (a *app) present(r result, e exports, shown ...string) error {
 	exportErr := e.write(r)
-	printErr := a.print(r, func() string { return r.Document().Text(a.out) })
+	printErr := a.print(r, func() string {
+		d := r.Document()
+		d.Warnings = slices.DeleteFunc(slices.Clone(d.Warnings), func(w bench.Warning) bool { return slices.Contains(shown, w.Message) })
+		return d.Text(a.out)
+	})
 	if exportErr != nil {
 		return exportErr
 	}
@@ -202,6 +243,8 @@ func (a *app) benchmark(command *cobra.Command, plan *bench.Plan, e exports) err
 	case r == nil:
 	case plan.NeedBaseline && len(r.Regressions) > 0:
 		return exitError{errors.New("found " + report.Count(len(r.Regressions), "regression")), exitRegression}
+	case plan.NeedBaseline && r.State == bench.Interrupted:
+		return errors.New("interrupted before the check for a regression was complete")
 	case r.State == bench.Interrupted:
 	case len(r.Results) == 0:
 		return errors.New("no engine finished a run")

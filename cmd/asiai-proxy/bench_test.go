@@ -40,7 +40,7 @@ func TestBenchDemoExportsAndHistory(t *testing.T) {
 	u.run("history", 0, "No stored benchmark")
 	u.run("history --demo", 0, "sim-fast", "simulated")
 	u.run("history --demo 1 --json", 0, string(printed))
-	u.run("compare 1 1 --demo", 0, "+0.0%", "noise not known")
+	u.run("compare 1 1 --demo", 0, "+0.0%", "too few runs to tell")
 	u.run("compare 1 2 --demo", exitUsage, "has no benchmark 2")
 }
 
@@ -67,6 +67,10 @@ func TestBenchMistakes(t *testing.T) {
 		"replay missing.jsonl":                          "no such file",
 		"replay good.jsonl --pace":                      `needs a "time"`,
 		"serve --record nowhere/r.jsonl":                "--record",
+		"bench tiny":                                    "name a model with -m",
+		"bench --engine nope":                           `no engine is named "nope"`,
+		"compare 1":                                     "the ids of two benchmarks",
+		"replay":                                        "replay takes one file",
 		"history one":                                   "no benchmark's id",
 		"history --export r.md":                         "give its ID",
 	} {
@@ -91,18 +95,39 @@ func TestBenchExitsWith4OnARegression(t *testing.T) {
 
 func TestBenchReportsWhatThereIsOnSIGINT(t *testing.T) {
 	u := newUser(t)
+	u.interruptBench("--fail-on-regression=false", 0)
+	u.interruptBench("--fail-on-regression", exitFailed)
+}
+
+func (u *user) interruptBench(flag string, code int) {
 	var printed, progress launch.Output
-	command := u.command("bench", "--force", "--json", "--runs", "100", "--max-tokens", "50")
+	command := u.command("bench", "--force", "--json", "--runs", "100", "--max-tokens", "50", flag)
 	command.Stdout, command.Stderr = &printed, &progress
 	u.succeed(command.Start())
 	_, err := progress.Await(`run \d+ of 100, about (\S+) left`)
 	u.succeed(command.Process.Signal(os.Interrupt))
 	u.succeed(err)
-	u.succeed(command.Wait())
+	if err := command.Wait(); command.ProcessState.ExitCode() != code {
+		u.Errorf("with %s: %v, want exit code %d", flag, err, code)
+	}
 	var r bench.Report
 	u.succeed(json.Unmarshal([]byte(printed.String()), &r))
 	if r.State != bench.Interrupted || len(r.Results) != 1 || len(r.Results[0].Runs) == 0 || len(r.Results[0].Dropped) > 0 {
-		t.Errorf("reported: %s", &printed)
+		u.Errorf("reported: %s", &printed)
+	}
+}
+
+func TestHistorysEngineSettingIsNotBenchs(t *testing.T) {
+	u := newUser(t)
+	u.succeed(os.WriteFile(filepath.Join(u.home, "c.toml"), []byte(`engine = "nope"`), 0o600))
+	u.run("bench --config c.toml -m absent", exitUsage, `no engine has the model "absent"`)
+}
+
+func TestAWarningThatWasShownIsNotPrintedAgain(t *testing.T) {
+	var out strings.Builder
+	a, r := newApp(&out, &out), &bench.Report{Warnings: []bench.Warning{{Message: "early"}, {Message: "late"}}}
+	if err := a.present(r, exports{}, "early"); err != nil || strings.Contains(out.String(), "early") || !strings.Contains(out.String(), "late") || r.Warnings[0].Message != "early" {
+		t.Errorf("%v, keeping %v and printing:\n%s", err, r.Warnings, &out)
 	}
 }
 

@@ -22,7 +22,7 @@ func (a *app) compareCommand() *cobra.Command {
 		Long:  "Shows how benchmark B differs from benchmark A, and whether by more than the noise. 'history' lists the ids.",
 		Example: `  asiai-proxy compare 3 7
   asiai-proxy compare 3 7 --export upgrade.md`,
-		Args: cobra.ExactArgs(2),
+		Args: takes(2, "the ids of two benchmarks, as in `compare 3 7`; `asiai-proxy history` lists them"),
 		RunE: func(_ *cobra.Command, ids []string) error {
 			options, err := a.stackOptions()
 			if err = errors.Join(err, e.check()); err != nil {

@@ -17,11 +17,12 @@ func (a *app) replayCommand() *cobra.Command {
 		Use:   "replay FILE",
 		Short: "Send recorded requests to the engines, and compare them request by request",
 		Long: `Replays what 'serve --record FILE' wrote, or a file with one OpenAI-style request body a line,
-as a benchmark. Each reply is capped at its recorded length.`,
+as a benchmark. Each reply is capped at its recorded length.
+` + unloadHelp,
 		Example: `  asiai-proxy serve --record traffic.jsonl
   asiai-proxy replay traffic.jsonl
   asiai-proxy replay traffic.jsonl -e ollama -m qwen3:8b -m gemma3:12b --pace`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MatchAll(takes(1, "one file, which `serve --record FILE` wrote or which has one request body a line"), endSpellings),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if plan.Recording, err = bench.ReadRecording(args[0]); err == nil && plan.Paced {
 				err = plan.Recording.CheckPace()

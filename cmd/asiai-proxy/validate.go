@@ -24,7 +24,7 @@ with one stream and with 200.`,
 		Example: `  asiai-proxy validate
   asiai-proxy validate -e ollama -m qwen3:8b --runs 9
   asiai-proxy validate --demo`,
-		Args: cobra.NoArgs,
+		Args: cobra.MatchAll(takes(0, noArguments), endSpellings),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := o.Check(); err != nil {
 				return usage(err)

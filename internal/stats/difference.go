@@ -94,12 +94,19 @@ func (d Difference) Chance() float64 {
 	return 2 * moremath.TDist{V: d.Freedom}.CDF(-math.Abs(d.Log)/d.Error)
 }
 
-// NoisePercent returns the difference that noise alone exceeds with the given chance, if it is known.
+// widestNoise is the percentage beyond which a margin says only that the sample is too small.
+const widestNoise = 50
+
+// NoisePercent returns the difference that noise alone exceeds with the given chance, or nil if
+// the sample cannot bound that usefully.
 func (d Difference) NoisePercent(chance float64) *float64 {
 	if d.Freedom == 0 {
 		return nil
 	}
-	return new(100 * math.Expm1(min(d.Error*moremath.InvCDF(moremath.TDist{V: d.Freedom})(1-chance/2), 100)))
+	if percent := 100 * math.Expm1(d.Error*moremath.InvCDF(moremath.TDist{V: d.Freedom})(1-chance/2)); percent <= widestNoise {
+		return &percent
+	}
+	return nil
 }
 
 // RunsToSettle returns how many repeats, in place of the present ones, would put a difference of

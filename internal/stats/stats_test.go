@@ -68,6 +68,13 @@ func TestNoEvidenceIsNoDifference(t *testing.T) {
 	}
 }
 
+func TestTooWideANoiseIsNoFigure(t *testing.T) {
+	d := ComparePairs(Groups{"x": {218}, "y": {150}}, Groups{"x": {60}, "y": {90}})
+	if noise := d.NoisePercent(0.01); noise != nil {
+		t.Errorf("two pairs bound the noise at %v%%", *noise)
+	}
+}
+
 func TestQuantilesNeedEnoughValues(t *testing.T) {
 	values := make([]float64, 100)
 	for i := range values {
