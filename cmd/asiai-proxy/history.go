@@ -29,7 +29,7 @@ func (a *app) historyCommand() *cobra.Command {
 	var f historyFlags
 	command := &cobra.Command{
 		Use:   "history [ID]",
-		Short: "List stored benchmarks or live requests",
+		Short: "List stored benchmarks or live requests, or show one by its id",
 		Example: `  asiai-proxy history
   asiai-proxy history 7 --export report.html
   asiai-proxy history --live --since 1h --model qwen3:8b
@@ -52,6 +52,11 @@ func (a *app) historyCommand() *cobra.Command {
 			defer db.Close()
 			if f.summary.span != 0 {
 				return a.summarize(db, f.filter, f.summary)
+			}
+			if len(ids) == 1 && db.Exists() {
+				if r, err := db.Request(ids[0]); err == nil {
+					return a.print(r, func() string { return a.out.Line(r, time.DateTime) })
+				}
 			}
 			if !f.live {
 				return a.showBenchmarks(db, f.filter, ids, f.exports)
@@ -78,9 +83,9 @@ func (f *historyFlags) check(ids []string) error {
 	case f.filter.Newest < 0:
 		return fmt.Errorf("--limit is %d; give a count, or 0 for all", f.filter.Newest)
 	case len(ids) > 0 && ofRequests:
-		return errors.New("an ID names a benchmark, and does not go with --live or --summary")
+		return errors.New("an ID does not go with --live or --summary")
 	case len(ids) == 0 && len(f.exports.paths) > 0:
-		return errors.New("--export writes one benchmark; give its ID")
+		return errors.New("--export writes one benchmark; give its ID, or if the config file sets export, move that under [bench]")
 	case f.filter.Client != "" && !ofRequests:
 		return errors.New("--client selects live requests; add --live")
 	}

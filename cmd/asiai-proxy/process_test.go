@@ -164,6 +164,7 @@ func TestRecordsAreOnDiskWithoutAnExit(t *testing.T) {
 	_ = p.Stop(os.Kill)
 	u.wantStored("ok")
 	u.run("history --live --model sim --since 1d", 0, "simulated  sim  TTFT", "3 out")
+	u.run("history "+strings.Split(u.run("history --live --json", 0), `"`)[3], 0, "3 out")
 	u.run("history --live --demo", 0, "No stored request")
 }
 

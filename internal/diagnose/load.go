@@ -139,15 +139,15 @@ func (q *inquiry) contextChange() (was, is int) {
 func (q *inquiry) whyLoaded(wasContext, isContext int) string {
 	m := q.model
 	idle := max(q.rec.Time.Sub(m.served), 0)
-	keep := "; raise the engine's idle timeout"
+	keep := "raise the engine's idle timeout"
 	if q.before.Kind == engine.Ollama {
-		keep = "; raise keep_alive or OLLAMA_KEEP_ALIVE"
+		keep = "raise keep_alive or OLLAMA_KEEP_ALIVE"
 	}
 	switch {
 	case m.dismissed.After(m.served):
 		return "a client had it unloaded; leave it loaded between requests"
 	case m.keptFor > 0 && idle > m.keptFor:
-		return "it expired after " + report.Millis(record.Millis(m.keptFor)) + " idle" + keep
+		return "it expired after " + report.Millis(record.Millis(m.keptFor)) + " idle; " + keep
 	case wasContext != isContext:
 		return fmt.Sprintf("num_ctx changed from %d to %d; have every client use the same num_ctx", wasContext, isContext)
 	case m.served.IsZero():
@@ -158,5 +158,5 @@ func (q *inquiry) whyLoaded(wasContext, isContext int) string {
 			return "the engine had switched to " + other.name + "; use one model for both jobs, or make room for both"
 		}
 	}
-	return "it was unloaded in the " + report.Millis(record.Millis(idle)) + " since its last request" + keep
+	return "it was unloaded in the " + report.Millis(record.Millis(idle)) + " since its last request; unless a benchmark or a person did that, " + keep
 }

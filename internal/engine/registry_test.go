@@ -147,6 +147,7 @@ func TestParseUpstream(t *testing.T) {
 		"a.b=localhost:1/v1":            "a.b http://localhost:1",
 		"far=https://h.example/a=b/v1/": "far https://h.example/a=b",
 		"[::1]:8080":                    " http://[::1]:8080",
+		"h/v1/chat/completions":         "leave out /v1/chat/completions",
 		"ftp://h":                       "must be http or https",
 		"h:99999":                       "from 1 to 65535",
 		"h:port":                        `invalid port ":port"`,

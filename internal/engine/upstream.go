@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"asiai-proxy/internal/dialect"
 )
 
 // An Upstream is an engine that the user named.
@@ -43,6 +45,9 @@ func ParseUpstream(spec string) (Upstream, error) {
 		return Upstream{}, fmt.Errorf("upstream %q: the port must be from 1 to 65535", spec)
 	}
 	path := strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1")
+	if dialect.ForPath(path) != nil || path == "/v1/models" {
+		return Upstream{}, fmt.Errorf("upstream %q is one of the engine's routes; leave out %s", spec, path)
+	}
 	return Upstream{name, &url.URL{Scheme: u.Scheme, Host: u.Host, Path: path}}, nil
 }
 

@@ -78,7 +78,7 @@ func checkEngines(ctx context.Context, s *stack.Stack) (checks []Check) {
 		checks = append(checks, c)
 	}
 	if len(checks) == 0 {
-		return []Check{{Name: "any", Status: Warning, Fix: s.Registry.NoneFound()}}
+		return []Check{{Name: "none found", Status: Warning, Fix: s.Registry.NoneFound()}}
 	}
 	return checks
 }

@@ -18,6 +18,7 @@ const defaultTokens = 64
 
 type chatRequest struct {
 	Model    string
+	Prompt   json.RawMessage // of a plain completion
 	Tools    json.RawMessage
 	Messages []struct {
 		Role    string
@@ -34,6 +35,7 @@ type chatRequest struct {
 func (c *chatRequest) prompt() string {
 	var prompt strings.Builder
 	prompt.WriteString(c.Model)
+	prompt.Write(c.Prompt)
 	prompt.Write(c.Tools)
 	for _, message := range c.Messages {
 		prompt.WriteString(message.Role)
@@ -152,9 +154,13 @@ func (g *generation) whole() {
 		g.made()
 		content.WriteString(Word(i))
 	}
+	kind, choice := "chat.completion", object{"message": object{"role": "assistant", "content": content.String()}}
+	if g.request.Prompt != nil {
+		kind, choice = "text_completion", object{"text": content.String()}
+	}
+	choice["index"], choice["finish_reason"] = 0, "length"
 	reply(g.w, http.StatusOK, object{
-		"id": "chatcmpl-sim", "object": "chat.completion", "model": g.request.Model, "usage": g.usage,
-		"choices": []object{{"index": 0, "finish_reason": "length", "message": object{"role": "assistant", "content": content.String()}}},
+		"id": "chatcmpl-sim", "object": kind, "model": g.request.Model, "usage": g.usage, "choices": []object{choice},
 		"timings": object{
 			"prompt_ms":    record.Millis(g.truth.FirstToken.Sub(g.truth.Received)),
 			"predicted_ms": record.Millis(g.truth.LastToken.Sub(g.truth.FirstToken)),
@@ -165,12 +171,16 @@ func (g *generation) whole() {
 func (g *generation) stream() {
 	model, _ := json.Marshal(g.request.Model) // strings and maps of them always encode
 	usage, _ := json.Marshal(g.usage)
-	head := `data: {"id":"chatcmpl-sim","object":"chat.completion.chunk","model":` + string(model) + `,"choices":[`
-	choice := func(delta, finish string) string {
-		return head + `{"index":0,"delta":{` + delta + `},"finish_reason":` + finish + "}]}\n\n"
+	kind, before, after := "chat.completion.chunk", `"delta":{"role":"assistant","content":"`, `"}`
+	if g.request.Prompt != nil {
+		kind, before, after = "text_completion", `"text":"`, `"`
+	}
+	head := `data: {"id":"chatcmpl-sim","object":"` + kind + `","model":` + string(model) + `,"choices":[`
+	choice := func(text, finish string) string {
+		return head + `{"index":0,` + before + text + after + `,"finish_reason":` + finish + "}]}\n\n"
 	}
 	g.w.Header().Set("Content-Type", "text/event-stream")
-	pending := []byte(choice(`"role":"assistant","content":""`, "null"))
+	pending := []byte(choice("", "null"))
 	send := func() {
 		_, _ = g.w.Write(pending) // await notices a client that has left
 		_ = http.NewResponseController(g.w).Flush()
@@ -183,7 +193,7 @@ func (g *generation) stream() {
 		if i == g.script.After && g.breakOff() {
 			return
 		}
-		pending = append(pending, choice(`"content":"`+Word(i)+`"`, "null")...)
+		pending = append(pending, choice(Word(i), "null")...)
 		last := i == g.tokens-1
 		if last {
 			pending = append(pending, choice("", `"length"`)...)

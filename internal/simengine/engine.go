@@ -58,6 +58,7 @@ func Start(models ...Model) (*Engine, error) {
 	routes.HandleFunc("GET /v1/models", e.list)
 	routes.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, object{"version": "1"}) })
 	routes.HandleFunc("POST /v1/chat/completions", e.chat)
+	routes.HandleFunc("POST /v1/completions", e.chat)
 	e.server = &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
 	go func() { _ = e.server.Serve(listener) }() // ends with Close
 	return e, nil

@@ -126,8 +126,9 @@ func tiles(f store.Figures, list selection) []tile {
 		failures = link{Text: humanize.Comma(f.Failed) + " failed", URL: list.with("outcome", "failed")}
 	}
 	tokensIn := report.Optional(f.PromptTokens, compact) + " in"
-	if f.CacheShare != nil {
-		tokensIn += ", " + summary.Share(*f.CacheShare) + " cached"
+	// A count, since a share would be of only those prompts whose engine reports its cache.
+	if f.CachedTokens != nil {
+		tokensIn += ", " + compact(*f.CachedTokens) + " known cached"
 	}
 	energy := note(f.JoulesPerToken != nil, report.Optional(f.JoulesPerToken, report.Number)+" J a token")
 	if f.EnergyJoules == nil {

@@ -82,7 +82,7 @@ func TestOverview(t *testing.T) {
 	storetest.Add(t, f.Store, slowTurn(evening().Add(-time.Minute)), guessed(evening()))
 	page := f.get("")
 	shows(t, page, "The last hour", "Median speed 50.0 tok/s", "Median TTFT 14.0 s", "Requests 2 none failed",
-		"Tokens out 301 20,000 in, 25% cached", "Energy 602 J 2.00 J a token", "prefix_changed 10.5 s 1 request The system prompt changed.",
+		"Tokens out 301 20,000 in, 5,000 known cached", "Energy 602 J 2.00 J a token", "prefix_changed 10.5 s 1 request The system prompt changed.",
 		"gemma3 ollama 1 – – – – – – – – 0", "~888 – ~777", "leave out 1 request for which the engine gave no count")
 	for _, tip := range []string{`"title":"Sat Mar 14, 19:37–19:38","rows":[["c1","qwen3:8b","50.0 tok/s"]]`, `["rail-gpu","GPU","30.1 W"]`} {
 		if !strings.Contains(html.UnescapeString(page), tip) {

@@ -4,6 +4,7 @@ package dylib
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 
 	"github.com/ebitengine/purego"
 )
@@ -15,6 +16,9 @@ type Symbols map[string]any
 // Bind loads the library and binds all of the symbols, or names one that is missing.
 // The library is never unloaded, since unloading Apple's frameworks crashes.
 func Bind(path string, symbols Symbols) error {
+	// The loader keeps its error for the thread that called it, and only until that thread's next call.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	library, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_LOCAL)
 	if err != nil {
 		return fmt.Errorf("cannot load %w", err)
