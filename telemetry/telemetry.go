@@ -28,8 +28,12 @@ import (
 	"asiai-proxy/internal/logging"
 )
 
-// The SDK's minute is too slow for someone watching a dashboard.
-const defaultInterval = 10 * time.Second
+const (
+	// The SDK's minute is too slow for someone watching a dashboard.
+	defaultInterval = 10 * time.Second
+	// A quarter of the SDK's: under load that takes 4 MiB less, and no more time.
+	spanBatch = 128
+)
 
 // Options describe this process and where it exports to.
 type Options struct {
@@ -106,8 +110,12 @@ func (t *Telemetry) startTraces(ctx context.Context, to *Endpoint, self *resourc
 	}
 	watched := watchedSpans{exporter, &logging.Outage{Log: log, What: "Exporting " + to.String()}, &t.lostSpans}
 	// Blocking moves any backlog to the pipeline's queue, which counts what it drops; the SDK's does not.
+	batching := []sdktrace.BatchSpanProcessorOption{sdktrace.WithBlocking()}
+	if env("OTEL_BSP_MAX_EXPORT_BATCH_SIZE")+env("OTEL_BSP_MAX_QUEUE_SIZE") == "" {
+		batching = append(batching, sdktrace.WithMaxExportBatchSize(spanBatch), sdktrace.WithMaxQueueSize(2*spanBatch))
+	}
 	t.traces = sdktrace.NewTracerProvider(
-		sdktrace.WithResource(self), sdktrace.WithIDGenerator(presetIDs{}), sdktrace.WithBatcher(watched, sdktrace.WithBlocking()))
+		sdktrace.WithResource(self), sdktrace.WithIDGenerator(presetIDs{}), sdktrace.WithBatcher(watched, batching...))
 	t.tracer = t.traces.Tracer(serviceName)
 	return nil
 }
