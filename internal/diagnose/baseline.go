@@ -76,12 +76,13 @@ func (b *baseline) isSlow(rate float64) bool {
 	if len(b.rates) < minSamples || rate >= slowShare*b.median {
 		return false
 	}
+	// By ratios: measured in tok/s, wide noise would reach below zero and excuse any loss at all.
 	var deviations [maxSamples]float32
 	for i, r := range b.rates {
-		deviations[i] = float32(math.Abs(float64(r) - b.median))
+		deviations[i] = float32(math.Abs(math.Log(float64(r) / b.median)))
 	}
 	const madToDeviation = 1.4826
-	return b.median-rate > noiseFactor*madToDeviation*median(deviations[:len(b.rates)])
+	return math.Log(b.median/rate) > noiseFactor*madToDeviation*median(deviations[:len(b.rates)])
 }
 
 func median(values []float32) float64 {
