@@ -1,4 +1,4 @@
-# The long checks, for Linux. docs/performance.md and docs/safety.md have their results.
+# The long checks, for Linux. docs/performance.md and docs/security.md have their results.
 
 TAGS += soak
 FUZZTIME ?= 10s
