@@ -58,7 +58,13 @@ func TestAModelThatDoesNotFitTheGPU(t *testing.T) {
 	defer reference.Close()
 	target, _ := url.Parse(reference.URL)
 	routes := http.NewServeMux()
-	routes.Handle("POST /", httputil.NewSingleHostReverseProxy(target))
+	routes.HandleFunc("POST /", func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise the reply's first byte closes the request's body, and a forwarder still reading it cuts the reply.
+		if err := http.NewResponseController(w).EnableFullDuplex(); err != nil {
+			t.Error(err)
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	})
 	models := fmt.Sprintf(`{"models":[{"name":"sim:latest","size":%d,"size_vram":%d}]}`, 8<<30, 6<<30)
 	for path, body := range map[string]string{"/{$}": "Ollama is running", "/api/version": `{"version":"0.24.0"}`, "/api/tags": models, "/api/ps": models} {
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
