@@ -94,9 +94,10 @@ func TestBenchExitsWith4OnARegression(t *testing.T) {
 }
 
 func TestBenchReportsWhatThereIsOnSIGINT(t *testing.T) {
-	u := newUser(t)
-	u.interruptBench("--fail-on-regression=false", 0)
-	u.interruptBench("--fail-on-regression", exitFailed)
+	// Each has a history of its own: against the other's, a busy machine would show a regression.
+	for flag, code := range map[string]int{"--fail-on-regression=false": 0, "--fail-on-regression": exitFailed} {
+		t.Run(flag, func(t *testing.T) { newUser(t).interruptBench(flag, code) })
+	}
 }
 
 func (u *user) interruptBench(flag string, code int) {
