@@ -54,6 +54,23 @@ func TestLoadsAndTheirReasons(t *testing.T) {
 	}
 }
 
+func TestLoadOfAModelPulledSinceTheLastList(t *testing.T) {
+	loaded := engine.Model{ID: "m", Loaded: new(true)}
+	first := func(w witness, after ...engine.Model) outcome {
+		s := newScene(t, w)
+		s.probe()
+		rec := s.record(hello, loading(700))
+		running := s.begin(rec, hello)
+		s.probe(after...)
+		return s.finish(running, rec)
+	}
+	for _, w := range []witness{ollamaNative, ollamaV1} {
+		first(w, loaded).has(ModelLoaded).saying("first use").costing(700)
+		first(w).has() // another spelling of a name, which no list will ever show
+	}
+	first(llamaChat, loaded).has() // it was restarted with another model, and loaded that before it listened
+}
+
 func TestChangedContextLength(t *testing.T) {
 	s := newScene(t, ollamaNative)
 	context := func(n int) tweak {

@@ -44,7 +44,11 @@ func (q *inquiry) noteResidence() {
 func (q *inquiry) wasAbsent() bool {
 	m, rec := q.model, q.rec
 	loadedAt := m.served
-	if listed := q.before.Find(rec.Model); listed != nil && listed.Loaded != nil && q.before.Probed.After(m.served) {
+	listed, isCurrent := q.before.Find(rec.Model), q.before.Probed.After(m.served)
+	if listed == nil && isCurrent && q.before.SwapsModels() && q.after.Find(rec.Model) != nil {
+		return true // it has only just been downloaded
+	}
+	if listed != nil && listed.Loaded != nil && isCurrent {
 		// The expiry is put off while a request runs.
 		if !*listed.Loaded || !listed.Expires.IsZero() && listed.Expires.Before(rec.Time) && rec.Concurrency == 1 {
 			return true

@@ -104,7 +104,7 @@ func TestFindingsOfThePromptCache(t *testing.T) {
 
 func TestFindingsOfLoads(t *testing.T) {
 	t.Run("ollama", func(t *testing.T) {
-		ollama := rig.Ollama(t, []string{rig.Tiny, rig.SmolLM2}, rig.Env("OLLAMA_MAX_LOADED_MODELS=1"))
+		ollama := rig.Ollama(t, []string{rig.Tiny}, rig.Env("OLLAMA_MAX_LOADED_MODELS=1"))
 		d := desk{t, rig.Serve(t, rig.Upstream("local", ollama))}
 		a := newChat(ollamaPath, "load", 10)
 		first := d.ask(a)
@@ -117,6 +117,7 @@ func TestFindingsOfLoads(t *testing.T) {
 		expectNo(t, d.ask(variant), "model_loaded")
 		expectNo(t, d.ask(variant.say(300)), "model_loaded")
 
+		rig.OllamaCreate(t, ollama.URL, rig.SmolLM2, rig.SmolLM2, "") // too late for the proxy's last list
 		other := newChat(chatPath, "other", 10)
 		other.model = rig.SmolLM2
 		expectFinding(t, d.ask(other), "model_loaded", "first use")

@@ -84,6 +84,9 @@ func TestLoadAndUnload(t *testing.T) {
 			if cannot := test.calls == ""; errors.Is(err, ErrCannotUnload) != cannot || e.State().Find("m").IsLoaded() != cannot {
 				t.Errorf("after unloading: %v, %+v", err, e.State().Models)
 			}
+			if mayLoad := e.State().MayLoad(nil); mayLoad != (test.calls != "") {
+				t.Errorf("a model that is not listed yet may have to be loaded: %v", mayLoad)
+			}
 			if loading, err := e.Load(t.Context(), "m", 8192); err != nil || (loading != nil) != strings.Contains(test.calls, "/load") {
 				t.Errorf("loading: %v, %v", loading, err)
 			}

@@ -145,12 +145,19 @@ func (s *State) Find(name string) *Model {
 	return otherCase
 }
 
-// MayLoad reports whether a request for the model, which may be nil, could have to wait for its load.
+// SwapsModels reports whether the engine loads and unloads models as asked, and lists which it holds.
+func (s *State) SwapsModels() bool {
+	return s.Router || s.Kind == Ollama || s.Kind == LMStudio || s.Kind == LlamaSwap
+}
+
+// MayLoad reports whether a request for the model could have to wait for its load. The model is
+// nil if it is not listed, as when it has only just been downloaded.
 func (s *State) MayLoad(m *Model) bool {
 	if m != nil && m.Loaded != nil {
 		return !*m.Loaded
 	}
-	return s.Kind == MLXLM || s.Kind == OMLX || s.Kind == Exo // they load on demand, and do not say what they hold
+	loadsUnseen := s.Kind == MLXLM || s.Kind == OMLX || s.Kind == Exo
+	return loadsUnseen || s.SwapsModels()
 }
 
 // ServedModel returns the name of the model that answered a request for asked with a reply naming

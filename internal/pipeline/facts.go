@@ -42,6 +42,7 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	if loadedSince || wentDown || isNew {
 		state = e.Refresh(ctx, time.Since(rec.Ended()))
 		model = state.Find(rec.Model)
+		loadedSince = loadedSince || isNew && model != nil
 	}
 	if model != nil {
 		rec.ModelFormat, rec.ModelQuantization = model.Format, model.Quantization
