@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -31,8 +32,10 @@ type fakeEngine struct {
 	version  string
 	speed    func(request int) float64
 	noUsage  bool
-	context  int // a longer prompt is cut
-	stopAt   int // tokens
+	context  int            // a longer prompt is cut
+	stopAt   int            // tokens
+	cached   string         // a prompt that it has read before
+	pages    map[string]any // more answers to GET, by path
 	// before may answer a request for tokens itself, and says whether it did.
 	before func(w http.ResponseWriter, r *http.Request, request int) bool
 
@@ -91,6 +94,7 @@ func (f *fakeEngine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if f.isOllama {
 		answers["/api/tags"], answers["/api/ps"], answers["/api/version"] = object{"models": all}, object{"models": running}, object{"version": f.version}
 	}
+	maps.Copy(answers, f.pages)
 	switch answer := answers[r.URL.Path]; {
 	case answer != nil:
 		_ = json.NewEncoder(w).Encode(answer)
@@ -144,7 +148,12 @@ func (f *fakeEngine) generate(w http.ResponseWriter, r *http.Request) {
 	}
 	fmt.Fprintf(w, `data: {"choices":[{"delta":{},"finish_reason":%q}]}`+"\n\n", reason)
 	if !f.noUsage {
-		fmt.Fprintf(w, `data: {"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`+"\n\n", promptTokens, tokens)
+		usage := object{"prompt_tokens": promptTokens, "completion_tokens": tokens}
+		if q.prompt == f.cached {
+			usage["prompt_tokens_details"] = object{"cached_tokens": promptTokens - 1}
+		}
+		event, _ := json.Marshal(object{"choices": []object{}, "usage": usage})
+		fmt.Fprintf(w, "data: %s\n\n", event)
 	}
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }

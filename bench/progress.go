@@ -30,9 +30,9 @@ type progress struct {
 
 func (p *progress) live() bool { return p.out.Width > 0 }
 
-// expect announces work and pauses to come.
+// expect starts from nothing done, with this work and these pauses to come.
 func (p *progress) expect(work float64, pauses time.Duration) {
-	p.change(func() { p.total, p.pauses = p.total+work, p.pauses+pauses })
+	p.change(func() { p.total, p.done, p.pauses = work, 0, pauses })
 }
 
 func (p *progress) paused(d time.Duration) { p.change(func() { p.pauses -= d }) }

@@ -170,14 +170,11 @@ func TestReplay(t *testing.T) {
 	var lines string
 	for i, second := range []int{0, 30, 59} {
 		lines += fmt.Sprintf(`{"time":"2027-01-01T10:00:%02dZ","path":"/api/generate","model":"m:1b","prompt_tokens":%d,"completion_tokens":%d,`+
-			`"body":{"prompt":"PRIVATE words %d","options":{"num_ctx":8192}}}`+"\n", second, 3+100*(i/2), 5+i, i)
+			`"body":{"prompt":"PRIVATE words %d","options":{"num_ctx":8192}}}`+"\n", second, 3+1000*(i/2), 5+i, i)
 	}
-	recording, err := ReadRecording(fileWith(t, "traffic.jsonl", lines+`{"time":"20`))
-	l.succeed(err)
 	fast, slow, other := ollama("fast", 100), ollama("slow", 50), plain("other")
 	fast.models = append([]string{"a:1b"}, fast.models...)
-	plan := l.plan()
-	plan.Recording, plan.Runs = recording, 1
+	plan := l.replayPlan(lines + `{"time":"20`)
 	r := l.run(plan, fast, slow)
 	equal(t, "the warm-up's context", fast.seen()[0].Options.NumCtx, 8192)
 	for i, q := range fast.seen()[1:] {

@@ -25,6 +25,8 @@ const (
 	// A prompt that counts less than this share of what it was sized to was cut. A replayed one may
 	// have been counted by another model's tokenizer and template, and gets more room.
 	wholePrompt, wholeReplayedPrompt = 0.95, 0.6
+	// A shorter prompt fits any context, so only the template can have changed its count.
+	shortestCutPrompt = 512
 	// A reply shorter than this share of its limit stopped early.
 	fullReply = 0.5
 )
@@ -164,14 +166,13 @@ func (r *Report) reviewNoise(result *Result) {
 
 func (r *Report) reviewReplay() {
 	for _, result := range r.Results {
-		if cut := keep(result.Runs, func(run *Run) bool { return run.countsUnder(wholeReplayedPrompt) }); len(cut) > 0 {
+		cut := keep(result.Runs, func(run *Run) bool {
+			return run.ExpectedPromptTokens >= shortestCutPrompt && run.countsUnder(wholeReplayedPrompt)
+		})
+		if len(cut) > 0 {
 			setting := map[bool]string{true: " (OLLAMA_CONTEXT_LENGTH)"}[result.EngineKind == string(engine.Ollama)]
 			r.warn(contextCut, "%s: %s counted far fewer prompt tokens than recorded, the first (%s) %d for %d. If the engine cut them, raise its context length%s.",
 				result.Subject, report.Count(len(cut), "request"), cut[0].Prompt, *cut[0].PromptTokens, cut[0].ExpectedPromptTokens, setting)
-		}
-		// A chat template alone accounts for some dozens of cached tokens.
-		if first := result.Runs[0]; record.Or(first.CachedTokens, 0) > 100 && record.Or(cachedShare(first), 0) > 0.5 {
-			r.warn("cache_warm", "%s still had the first prompt in its cache, which flatters its TTFT. Replay with --cold.", result.Subject)
 		}
 	}
 }

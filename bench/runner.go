@@ -51,6 +51,7 @@ type runner struct {
 	workload workload
 	db       *store.Store
 	second   *powermetrics.Run
+	abandon  context.CancelCauseFunc // ends measureAll
 
 	mu       sync.Mutex // guards report while requests are under way
 	report   *Report
@@ -92,13 +93,27 @@ func Execute(ctx context.Context, s *stack.Stack, plan *Plan) (*Report, error) {
 			defer r.second.Stop()
 		}
 	}
-	for _, point := range r.workload.points() {
-		r.progress.expect(float64(len(r.contenders))*r.work(point), 0)
+	if plan.mayFindCached() {
+		r.emptyCaches(ctx)
 	}
-	r.progress.expect(0, time.Duration(len(r.contenders)-1)*plan.Cooldown)
-	r.inTurn(ctx, func(c *contender) { r.sweep(ctx, c) })
+	if warm, found := errors.AsType[warmCacheError](r.measureAll(ctx)); found {
+		r.startAgainCold(ctx, warm)
+	}
 	r.finish(ctx)
 	return r.report, nil
+}
+
+// measureAll takes every contender through the workload. It returns the reason if that was cut short.
+func (r *runner) measureAll(ctx context.Context) error {
+	ctx, r.abandon = context.WithCancelCause(ctx)
+	defer r.abandon(nil)
+	var work float64
+	for _, point := range r.workload.points() {
+		work += r.work(point)
+	}
+	r.progress.expect(float64(len(r.contenders))*work, time.Duration(len(r.contenders)-1)*r.Cooldown)
+	r.inTurn(ctx, func(c *contender) { r.sweep(ctx, c) })
+	return context.Cause(ctx)
 }
 
 // work guesses a trial's length in output tokens, for the time left. Prompts are read about ten times as fast.
@@ -215,6 +230,7 @@ type trial struct {
 	contender *contender
 
 	recording  sync.WaitGroup // runs whose records have yet to come
+	recorded   func(*Run)     // if set, is told of each run once it is kept
 	tokensDone atomic.Int64
 	unanswered atomic.Int32 // requests in a row
 }
@@ -300,7 +316,9 @@ func (t *trial) measure(ctx context.Context, run *Run, what call, cold bool) err
 			run.SetPrefillRate(0)
 		}
 		run.Dropped = r.workload.kind().reasonToDrop(run)
-		r.keep(t.Result, run)
+		if r.keep(t.Result, run); t.recorded != nil {
+			t.recorded(run)
+		}
 	})
 	switch {
 	case errors.Is(sent.err, errSilent):

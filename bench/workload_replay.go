@@ -33,12 +33,17 @@ func (w replayWorkload) prepare(_ context.Context, t *trial) (func(context.Conte
 	if w.Cold {
 		opening = fresh()
 	}
+	runs := make([]*Run, len(requests))
+	for i, request := range requests {
+		runs[i] = Prompt{"line " + strconv.Itoa(request.line), request.digest, w.limit(request.maxTokens)}.run(1)
+		runs[i].ExpectedPromptTokens = request.PromptTokens
+	}
+	if w.mayFindCached() {
+		t.abandonIfCached(runs)
+	}
 	return func(ctx context.Context) error {
 		return dispatch(ctx, len(requests), streams, func(i int) time.Duration { return due[i] }, func(ctx context.Context, i int) error {
-			request := requests[i]
-			run := Prompt{"line " + strconv.Itoa(request.line), request.digest, w.limit(request.maxTokens)}.run(1)
-			run.ExpectedPromptTokens = request.PromptTokens
-			return t.measure(ctx, run, request.callTo(t.contender, run.MaxTokens, opening), false)
+			return t.measure(ctx, runs[i], requests[i].callTo(t.contender, runs[i].MaxTokens, opening), false)
 		})
 	}, nil
 }

@@ -264,6 +264,23 @@ func TestRecordAndReplay(t *testing.T) {
 	}
 }
 
+func TestReplayGetsNoHelpFromAnEarlierCache(t *testing.T) {
+	b := newBenchRig(t, rig.Tiny)
+	path := filepath.Join(t.TempDir(), "traffic.jsonl")
+	const body = `{"messages":[{"role":"user","content":"Tell me about the sea."}],"max_tokens":8}`
+	if err := os.WriteFile(path, []byte(body+"\n"+body), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	first := b.run("replay -e llama.cpp " + path)
+	b.is(first, `warnings.#(code=="cache_warm")#|#`, "0")
+	length := first.Get("results.0.runs.0.prompt_tokens").Float()
+	b.within(first, "results.0.runs.1.cached_tokens", length-1, length)
+
+	again := b.run("replay -e llama.cpp " + path)
+	b.is(again, `warnings.#(code=="cache_warm")#|#`, "1")
+	b.within(again, "results.0.runs.0.cached_tokens", 0, length-5)
+}
+
 func TestValidateRealEngines(t *testing.T) {
 	b := newBenchRig(t, rig.Tiny)
 	report := b.run("validate -r 3 --max-tokens 32", "engine's own timings")

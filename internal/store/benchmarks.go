@@ -29,6 +29,14 @@ func (s *Store) AddBenchmarkRuns(id int64, runs any) error {
 	return s.execJSON("INSERT INTO benchmark_runs (run, benchmark) SELECT value, ?2 FROM json_each(?1)", runs, id)
 }
 
+// RemoveBenchmarkRuns takes back the runs of a benchmark that starts again.
+func (s *Store) RemoveBenchmarkRuns(id int64) error {
+	return s.write(func(tx *sql.Tx) error {
+		_, err := tx.Exec("DELETE FROM benchmark_runs WHERE benchmark = ?", id)
+		return err
+	})
+}
+
 // AddBaseline files a benchmark's result in a series.
 func (s *Store) AddBaseline(id int64, series string, baseline any) error {
 	return s.execJSON("INSERT OR REPLACE INTO benchmark_baselines VALUES (?3, ?2, ?1)", baseline, id, series)

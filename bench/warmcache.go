@@ -1,0 +1,101 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/store"
+)
+
+// A replay sends prompts that an engine may have read before, most of all the one that they were
+// recorded on. It would then answer from its cache, and win for no merit.
+
+const cacheWarm = "cache_warm"
+
+func (p *Plan) mayFindCached() bool { return p.Recording != nil && !p.Cold }
+
+// emptyCaches unloads the models where the engines can, which takes their caches with them.
+func (r *runner) emptyCaches(ctx context.Context) {
+	loaded := keep(r.contenders, func(c *contender) bool {
+		state := c.engine.State()
+		m := state.Find(c.Model)
+		return state.SwapsModels() && m != nil && m.IsLoaded()
+	})
+	// LM Studio would load it again without the settings that the user gave it, such as the context length.
+	if slices.ContainsFunc(loaded, func(c *contender) bool { return c.kind == engine.LMStudio }) {
+		r.warnNow(cacheWarm, "LM Studio has the model loaded and may have these prompts in its cache, so the replay runs with --cold. To send them unchanged, eject the model first.")
+		r.plan.Cold = true
+		return
+	}
+	for _, c := range loaded {
+		r.unload(ctx, c)
+	}
+}
+
+// abandonIfCached watches the runs that the trial is about to make, for an engine that cannot unload.
+func (t *trial) abandonIfCached(runs []*Run) {
+	audit := newCacheAudit(runs)
+	t.recorded = func(run *Run) {
+		if warm := audit.admit(run); warm != nil {
+			t.runner.abandon(warmCacheError{t.Contender, warm.Prompt})
+		}
+	}
+}
+
+type warmCacheError struct {
+	Contender
+	prompt string
+}
+
+func (e warmCacheError) Error() string {
+	return fmt.Sprintf("%s had the prompt of %s in its cache from before", e.Contender, e.prompt)
+}
+
+// startAgainCold discards all runs, so that every contender is measured on the same text.
+func (r *runner) startAgainCold(ctx context.Context, reason warmCacheError) {
+	r.warnNow(cacheWarm, "%v, which flatters TTFT. The replay starts again with --cold; give that flag to skip the first try.", reason)
+	r.plan.Cold, r.report.Results = true, []*Result{}
+	r.store(func(db *store.Store) error { return db.RemoveBenchmarkRuns(r.report.ID) })
+	r.coolDown(ctx)
+	_ = r.measureAll(ctx) // only ctx can cut a cold one short
+}
+
+// A cacheAudit looks for cached tokens that the replay's earlier requests cannot account for.
+type cacheAudit struct {
+	mu      sync.Mutex
+	waiting []*Run // in the order they were sent, which is not that of their records
+	arrived map[*Run]bool
+	lengths map[int]bool // of the earlier prompts
+	longest int          // prompt and reply together
+}
+
+func newCacheAudit(runs []*Run) *cacheAudit {
+	return &cacheAudit{waiting: runs, arrived: map[*Run]bool{}, lengths: map[int]bool{}}
+}
+
+// admit takes a run that has its record. It returns one that found a warm cache, or nil.
+func (a *cacheAudit) admit(run *Run) *Run {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for a.arrived[run] = true; len(a.waiting) > 0 && a.arrived[a.waiting[0]]; a.waiting = a.waiting[1:] {
+		next := a.waiting[0]
+		if a.isUnexplained(next) {
+			return next
+		}
+		length := record.Or(next.PromptTokens, 0)
+		a.lengths[length], a.longest = true, max(a.longest, length+record.Or(next.CompletionTokens, 0))
+	}
+	return nil
+}
+
+func (a *cacheAudit) isUnexplained(run *Run) bool {
+	const templateTokens = 100 // which the warm-up may have left
+	cached, length := record.Or(run.CachedTokens, 0), record.Or(run.PromptTokens, 0)
+	// An engine always reads the last token. To know all the others it must have met this very prompt.
+	knewItAll := cached > 1 && cached >= length-1
+	return knewItAll && !a.lengths[length] || cached > a.longest+templateTokens
+}
