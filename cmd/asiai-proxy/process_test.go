@@ -130,6 +130,7 @@ func TestSIGTERMLosesNothingEvenWithADeadCollector(t *testing.T) {
 	command.Stdout = &printed
 	p := u.start(command)
 	u.chat(p, 3, http.Header{"Authorization": {"Bearer SECRET"}})
+	u.awaitHealth(p, `"active_requests": 0`)
 
 	hang, finished := http.Header{}, make(chan struct{})
 	simengine.Script{Fault: simengine.Hang, After: 1}.Attach(hang)
@@ -144,7 +145,8 @@ func TestSIGTERMLosesNothingEvenWithADeadCollector(t *testing.T) {
 	<-finished
 	u.succeed(p.Stop(os.Interrupt))
 
-	if got := u.outcomes(printed.String()); got != "ok ok cancelled" {
+	// The client has its reply a moment before the proxy notes the end, so the last two come in either order.
+	if got := u.outcomes(printed.String()); got != "ok ok cancelled" && got != "ok cancelled ok" {
 		t.Errorf("printed: %s", got)
 	}
 	u.wantStored("ok cancelled ok")
