@@ -143,10 +143,12 @@ func TestSIGTERMLosesNothingEvenWithADeadCollector(t *testing.T) {
 	u.awaitHealth(p, `"active_requests": 2`)
 	u.succeed(p.Process.Signal(syscall.SIGTERM))
 	<-finished
+	// The client has its reply a moment before the proxy notes the end.
+	_, err = printed.Await(`(?s)("outcome":"ok".*){2}`)
+	u.succeed(err)
 	u.succeed(p.Stop(os.Interrupt))
 
-	// The client has its reply a moment before the proxy notes the end, so the last two come in either order.
-	if got := u.outcomes(printed.String()); got != "ok ok cancelled" && got != "ok cancelled ok" {
+	if got := u.outcomes(printed.String()); got != "ok ok cancelled" {
 		t.Errorf("printed: %s", got)
 	}
 	u.wantStored("ok cancelled ok")
