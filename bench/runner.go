@@ -96,8 +96,8 @@ func Execute(ctx context.Context, s *stack.Stack, plan *Plan) (*Report, error) {
 	if plan.mayFindCached() {
 		r.emptyCaches(ctx)
 	}
-	if warm, found := errors.AsType[warmCacheError](r.measureAll(ctx)); found {
-		r.startAgainCold(ctx, warm)
+	if err := r.measureAll(ctx); errors.Is(err, errCached) {
+		r.startAgainCold(ctx, err)
 	}
 	r.finish(ctx)
 	return r.report, nil

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,14 +17,15 @@ import (
 
 const cacheWarm = "cache_warm"
 
+var errCached = errors.New("in its cache from before")
+
 func (p *Plan) mayFindCached() bool { return p.Recording != nil && !p.Cold }
 
 // emptyCaches unloads the models where the engines can, which takes their caches with them.
 func (r *runner) emptyCaches(ctx context.Context) {
 	loaded := keep(r.contenders, func(c *contender) bool {
 		state := c.engine.State()
-		m := state.Find(c.Model)
-		return state.SwapsModels() && m != nil && m.IsLoaded()
+		return state.SwapsModels() && state.Holds(c.Model)
 	})
 	// LM Studio would load it again without the settings that the user gave it, such as the context length.
 	if slices.ContainsFunc(loaded, func(c *contender) bool { return c.kind == engine.LMStudio }) {
@@ -41,22 +43,13 @@ func (t *trial) abandonIfCached(runs []*Run) {
 	audit := newCacheAudit(runs)
 	t.recorded = func(run *Run) {
 		if warm := audit.admit(run); warm != nil {
-			t.runner.abandon(warmCacheError{t.Contender, warm.Prompt})
+			t.runner.abandon(fmt.Errorf("%s had the prompt of %s %w", t.Contender, warm.Prompt, errCached))
 		}
 	}
 }
 
-type warmCacheError struct {
-	Contender
-	prompt string
-}
-
-func (e warmCacheError) Error() string {
-	return fmt.Sprintf("%s had the prompt of %s in its cache from before", e.Contender, e.prompt)
-}
-
 // startAgainCold discards all runs, so that every contender is measured on the same text.
-func (r *runner) startAgainCold(ctx context.Context, reason warmCacheError) {
+func (r *runner) startAgainCold(ctx context.Context, reason error) {
 	r.warnNow(cacheWarm, "%v, which flatters TTFT. The replay starts again with --cold; give that flag to skip the first try.", reason)
 	r.plan.Cold, r.report.Results = true, []*Result{}
 	r.store(func(db *store.Store) error { return db.RemoveBenchmarkRuns(r.report.ID) })

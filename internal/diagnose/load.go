@@ -63,11 +63,7 @@ func (q *inquiry) wasAbsent() bool {
 func (q *inquiry) mayShareWeights() bool {
 	listed := q.after.Find(q.rec.Model)
 	return listed != nil && !listed.IsLoaded() && slices.ContainsFunc(q.after.Models, func(other engine.Model) bool {
-		if !other.IsLoaded() {
-			return false
-		}
-		earlier := q.before.Find(other.ID)
-		return earlier != nil && earlier.IsLoaded()
+		return other.IsLoaded() && q.before.Holds(other.ID)
 	})
 }
 

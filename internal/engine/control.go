@@ -113,7 +113,7 @@ func (e *Engine) command(ctx context.Context, path string, body any) error {
 func (e *Engine) awaitLoaded(ctx context.Context, model string, loaded bool) error {
 	for {
 		state := e.Refresh(ctx, 0)
-		if m := state.Find(model); (m != nil && m.IsLoaded()) == loaded {
+		if state.Holds(model) == loaded {
 			return nil
 		} else if !state.Up {
 			return errors.New(state.Problem)

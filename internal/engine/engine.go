@@ -145,6 +145,12 @@ func (s *State) Find(name string) *Model {
 	return otherCase
 }
 
+// Holds reports whether the engine lists a model of this name as loaded.
+func (s *State) Holds(name string) bool {
+	m := s.Find(name)
+	return m != nil && m.IsLoaded()
+}
+
 // SwapsModels reports whether the engine loads and unloads models as asked, and lists which it holds.
 func (s *State) SwapsModels() bool {
 	return s.Router || s.Kind == Ollama || s.Kind == LMStudio || s.Kind == LlamaSwap
