@@ -55,7 +55,7 @@ type runner struct {
 
 	mu       sync.Mutex // guards report while requests are under way
 	report   *Report
-	unstored bool
+	storeErr error // why the database has fallen behind the report
 }
 
 // Execute runs a checked plan on a stack that is open but not started, and stores what it finds.
@@ -139,38 +139,8 @@ func (r *runner) sweep(ctx context.Context, c *contender) {
 		if err != nil && ctx.Err() == nil {
 			t.Error = err.Error()
 		}
-		r.store(func(db *store.Store) error { return db.UpdateBenchmark(r.report.ID, r.report.withoutRuns()) })
+		r.store(func(db *store.Store) error { return db.UpdateBenchmark(r.key(), r.report.withoutRuns()) })
 	}
-}
-
-// store makes one change to the database. A database that fails costs the history, never the
-// benchmark. The benchmark gets its id with its first run, so one that measures nothing leaves no trace.
-func (r *runner) store(change func(*store.Store) error) {
-	if r.report.ID == 0 || r.unstored {
-		return
-	}
-	r.noteStoring(change(r.db))
-}
-
-func (r *runner) noteStoring(err error) {
-	if err != nil {
-		r.unstored = true
-		r.warnNow("not_stored", "This benchmark is not stored in full: %v. Keep it with --export, and see `asiai-proxy doctor`.", err)
-	}
-}
-
-func (r *runner) keep(result *Result, run *Run) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	result.add(run)
-	if r.report.ID == 0 && !r.unstored {
-		var err error
-		r.report.ID, err = r.db.AddBenchmark(r.report.Time, r.report.withoutRuns())
-		r.noteStoring(err)
-	}
-	r.store(func(db *store.Store) error {
-		return db.AddBenchmarkRuns(r.report.ID, []storedRun{{result.Subject, run}})
-	})
 }
 
 func (r *runner) finish(ctx context.Context) {
@@ -182,6 +152,7 @@ func (r *runner) finish(ctx context.Context) {
 	}
 	report.conclude()
 	report.review()
+	r.catchUp()
 	for _, result := range report.Results {
 		r.checkHistory(result)
 		err := r.stack.Telemetry.RecordBench(context.WithoutCancel(ctx), r.subjectOf(result), telemetry.BenchFigures{
@@ -192,7 +163,10 @@ func (r *runner) finish(ctx context.Context) {
 			r.stack.Log.Warn("Exporting the results: " + err.Error())
 		}
 	}
-	r.store(func(db *store.Store) error { return db.UpdateBenchmark(report.ID, report.withoutRuns()) })
+	r.store(func(db *store.Store) error { return db.UpdateBenchmark(r.key(), report.withoutRuns()) })
+	if r.storeErr != nil {
+		r.warn("not_stored", "This benchmark is not stored in full: %v. Keep it with --export, and see `asiai-proxy doctor`.", r.storeErr)
+	}
 }
 
 func (r *runner) subjectOf(result *Result) telemetry.BenchSubject {
@@ -216,7 +190,7 @@ func (r *runner) checkHistory(result *Result) {
 		var found []Regression
 		found, checked = r.report.Workload.regressions(result.Subject, now, history)
 		r.report.Regressions = append(r.report.Regressions, found...)
-		return db.AddBaseline(r.report.ID, series, now)
+		return db.AddBaseline(r.key(), series, now)
 	})
 	if r.plan.NeedBaseline && !checked {
 		r.warn("no_baseline", "%s was not checked for a regression. That takes an earlier benchmark of the same kind with --runs 2 or more (in a replay, 2 requests), and unthrottled runs in both.", result.Subject)

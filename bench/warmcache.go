@@ -52,7 +52,7 @@ func (t *trial) abandonIfCached(runs []*Run) {
 func (r *runner) startAgainCold(ctx context.Context, reason error) {
 	r.warnNow(cacheWarm, "%v, which flatters TTFT. The replay starts again with --cold; give that flag to skip the first try.", reason)
 	r.plan.Cold, r.report.Results = true, []*Result{}
-	r.store(func(db *store.Store) error { return db.RemoveBenchmarkRuns(r.report.ID) })
+	r.store(func(*store.Store) error { return r.saveWhole() })
 	r.coolDown(ctx)
 	_ = r.measureAll(ctx) // only ctx can cut a cold one short
 }

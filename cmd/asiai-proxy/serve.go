@@ -139,6 +139,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	if err := s.Store.Check(); errors.Is(err, store.ErrNewer) {
 		return err
 	}
+	s.Store.WarnOfExcess()
 
 	address := ownURL(listener, f.proxy.Certificate != nil)
 	a.log.Info("Listening on " + listener.Addr().String() + ". Point your apps at " + address + "/v1 and open " + address + proxy.OwnPrefix)

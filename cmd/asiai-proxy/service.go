@@ -83,8 +83,13 @@ is read afresh at each start. Install again to change them.`,
 }
 
 func (a *app) installService(command *cobra.Command, manager service.Manager, f *serveFlags) error {
-	if _, err := a.checkServe(f); err != nil {
+	options, err := a.checkServe(f)
+	if err != nil {
 		return err
+	}
+	if db := options.NewStore(); db.Exists() { // the service says it too, but in a log that nobody is reading
+		db.WarnOfExcess()
+		_ = db.Close() // it was only read
 	}
 	self, err := os.Executable()
 	if err != nil {

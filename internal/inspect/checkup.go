@@ -94,17 +94,14 @@ func checkSensors(ctx context.Context, s *stack.Stack) (checks []Check) {
 
 func checkDatabase(_ context.Context, s *stack.Stack) []Check {
 	c := Check{Name: "SQLite", Status: Failed}
-	count, err := s.Store.RequestCount()
-	if err == nil {
-		err = s.Store.CheckWritable()
-	}
+	count, err := s.Store.CheckWritable()
 	switch {
 	case err == nil:
 		c.Status, c.Detail = OK, s.Store.Path+", "+report.Count(count, "live request")
 	case errors.Is(err, store.ErrNewer):
 		c.Detail = err.Error()
 	case store.IsDamaged(err):
-		c.Detail, c.Fix = err.Error(), "The next serve or bench keeps the file under another name and begins a new one."
+		c.Detail, c.Fix = err.Error(), "Run `asiai-proxy history --live`: it keeps the file under another name, and carries over what can be read."
 	default:
 		c.Detail, c.Fix = err.Error(), "Make the folder writable and give its disk room, or choose another with --data-dir."
 	}

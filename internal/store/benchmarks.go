@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -10,52 +11,76 @@ import (
 
 // The store keeps a benchmark's parts as JSON and leaves their types to the caller.
 
-// AddBenchmark stores a new report under the next free id, which it writes into the report's "id".
-func (s *Store) AddBenchmark(at time.Time, report any) (id int64, err error) {
-	err = s.writeJSON(report, func(tx *sql.Tx, encoded string) error {
-		return tx.QueryRow(`INSERT INTO benchmarks SELECT next, ?, json_set(?, '$.id', next)
-			FROM (SELECT coalesce(max(id), 0) + 1 AS next FROM benchmarks) RETURNING id`, at.Unix(), encoded).Scan(&id)
+// A BenchmarkKey names a benchmark for writing. The id alone could be another's, in a file that has replaced this one.
+type BenchmarkKey struct {
+	ID   int64
+	Time time.Time
+}
+
+const addRuns = "INSERT INTO benchmark_runs (run, benchmark) SELECT value, ?2 FROM json_each(?1)"
+
+// SaveBenchmark stores a report and a slice of its runs, in place of what is stored of it. One that is
+// not there gets the next free id, which is also written into the report's "id".
+func (s *Store) SaveBenchmark(key BenchmarkKey, report, runs any) (id int64, err error) {
+	encodedReport, reportErr := json.Marshal(report)
+	encodedRuns, runsErr := json.Marshal(runs)
+	if err := errors.Join(reportErr, runsErr); err != nil {
+		return 0, err
+	}
+	// The runs and baselines of a report that was lost to damage keep its id from being given again.
+	const save = `INSERT INTO benchmarks SELECT id, ?2, json_set(?3, '$.id', id) FROM (SELECT coalesce(
+			(SELECT id FROM benchmarks WHERE id = ?1 AND time = ?2),
+			1 + max((SELECT coalesce(max(id), 0) FROM benchmarks),
+				(SELECT coalesce(max(benchmark), 0) FROM benchmark_runs),
+				(SELECT coalesce(max(benchmark), 0) FROM benchmark_baselines))) AS id)
+		WHERE true ON CONFLICT DO UPDATE SET report = excluded.report RETURNING id`
+	err = s.write(func(tx *sql.Tx) error {
+		if err := tx.QueryRow(save, key.ID, key.Time.Unix(), string(encodedReport)).Scan(&id); err != nil {
+			return err
+		}
+		if _, err := tx.Exec("DELETE FROM benchmark_runs WHERE benchmark = ?", id); err != nil {
+			return err
+		}
+		_, err := tx.Exec(addRuns, string(encodedRuns), id)
+		return err
 	})
 	return id, err
 }
 
 // UpdateBenchmark replaces a stored report.
-func (s *Store) UpdateBenchmark(id int64, report any) error {
-	return s.execJSON("UPDATE benchmarks SET report = ?1 WHERE id = ?2", report, id)
+func (s *Store) UpdateBenchmark(key BenchmarkKey, report any) error {
+	return s.changeBenchmark(key, "UPDATE benchmarks SET report = ?1 WHERE id = ?2", report)
 }
 
 // AddBenchmarkRuns stores runs of a benchmark, given as a slice.
-func (s *Store) AddBenchmarkRuns(id int64, runs any) error {
-	return s.execJSON("INSERT INTO benchmark_runs (run, benchmark) SELECT value, ?2 FROM json_each(?1)", runs, id)
-}
-
-// RemoveBenchmarkRuns takes back the runs of a benchmark that starts again.
-func (s *Store) RemoveBenchmarkRuns(id int64) error {
-	return s.write(func(tx *sql.Tx) error {
-		_, err := tx.Exec("DELETE FROM benchmark_runs WHERE benchmark = ?", id)
-		return err
-	})
+func (s *Store) AddBenchmarkRuns(key BenchmarkKey, runs any) error {
+	return s.changeBenchmark(key, addRuns, runs)
 }
 
 // AddBaseline files a benchmark's result in a series.
-func (s *Store) AddBaseline(id int64, series string, baseline any) error {
-	return s.execJSON("INSERT OR REPLACE INTO benchmark_baselines VALUES (?3, ?2, ?1)", baseline, id, series)
+func (s *Store) AddBaseline(key BenchmarkKey, series string, baseline any) error {
+	return s.changeBenchmark(key, "INSERT OR REPLACE INTO benchmark_baselines VALUES (?3, ?2, ?1)", baseline, series)
 }
 
-func (s *Store) execJSON(statement string, value any, args ...any) error {
-	return s.writeJSON(value, func(tx *sql.Tx, encoded string) error {
-		_, err := tx.Exec(statement, append([]any{encoded}, args...)...)
-		return err
-	})
-}
-
-func (s *Store) writeJSON(value any, change func(tx *sql.Tx, encoded string) error) error {
+// changeBenchmark gives a statement the value as JSON, the id, and more. Without the benchmark the error is ErrNotFound.
+func (s *Store) changeBenchmark(key BenchmarkKey, statement string, value any, more ...any) error {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return s.write(func(tx *sql.Tx) error { return change(tx, string(encoded)) })
+	return s.write(func(tx *sql.Tx) error {
+		err := tx.QueryRow("SELECT id FROM benchmarks WHERE id = ? AND time = ?", key.ID, key.Time.Unix()).Scan(new(int64))
+		if errors.Is(err, sql.ErrNoRows) {
+			return noBenchmark(key.ID)
+		} else if err != nil {
+			return err
+		}
+		_, err = tx.Exec(statement, append([]any{string(encoded), key.ID}, more...)...)
+		return err
+	})
 }
+
+func noBenchmark(id int64) error { return fmt.Errorf("benchmark %d: %w", id, ErrNotFound) }
 
 // Benchmark returns one stored report.
 func Benchmark[Report any](s *Store, id int64) (*Report, error) {
@@ -64,7 +89,7 @@ func Benchmark[Report any](s *Store, id int64) (*Report, error) {
 			return report, err
 		}
 	}
-	return nil, fmt.Errorf("benchmark %d: %w", id, ErrNotFound)
+	return nil, noBenchmark(id)
 }
 
 // Benchmarks yields the reports since an instant, newest first.

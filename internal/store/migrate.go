@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"embed"
 	"errors"
@@ -17,47 +18,56 @@ var migrations embed.FS
 // ErrNewer is returned for a database that a later release has migrated.
 var ErrNewer = errors.New("the database is from a newer version of asiai-proxy and was left untouched; upgrade, or choose another --data-dir")
 
+// scripts returns the migrations in order.
+func scripts() []string {
+	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
+	return names
+}
+
 type queryer interface {
-	QueryRow(query string, args ...any) *sql.Row
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// pending returns the migrations that the database has not been through, and its version.
-func pending(db queryer) (files []string, version int, err error) {
-	if files, err = fs.Glob(migrations, "migrations/*.sql"); err != nil {
-		return nil, 0, err
+func versionOf(db queryer) (version int, err error) {
+	if err := db.QueryRowContext(context.Background(), "PRAGMA user_version").Scan(&version); err != nil {
+		return 0, err
 	}
-	if err := db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
-		return nil, 0, err
+	if known := len(scripts()); version > known || version < 0 {
+		return 0, fmt.Errorf("%w (its format is %d, and this version knows up to %d)", ErrNewer, version, known)
 	}
-	if version > len(files) || version < 0 {
-		return nil, 0, fmt.Errorf("%w (its format is %d, and this version knows up to %d)", ErrNewer, version, len(files))
-	}
-	return files[version:], version, nil
+	return version, nil
 }
 
-func migrate(db *sql.DB) error {
-	if files, _, err := pending(db); err != nil || len(files) == 0 {
+func (f *file) migrate() error {
+	if version, err := versionOf(f.writer); err != nil || version == len(scripts()) {
 		return err
 	}
-	if _, err := db.Exec("PRAGMA journal_mode = WAL"); err != nil {
+	if err := f.useWAL(); err != nil {
 		return err
 	}
-	return transact(db, func(tx *sql.Tx) error {
-		// Asked again under the lock, since another process may have been migrating too.
-		files, version, err := pending(tx)
+	return f.transact(func(tx *sql.Tx) error { return migrateTo(tx, len(scripts())) })
+}
+
+// useWAL lets readers and a writer work at once. The file remembers it.
+func (f *file) useWAL() error {
+	_, err := f.writer.ExecContext(context.Background(), "PRAGMA journal_mode = WAL")
+	return err
+}
+
+func migrateTo(tx *sql.Tx, wanted int) error {
+	version, err := versionOf(tx)
+	if err != nil {
+		return err
+	}
+	for _, name := range scripts()[version:wanted] {
+		script, err := migrations.ReadFile(name)
 		if err != nil {
 			return err
 		}
-		for _, file := range files {
-			script, err := migrations.ReadFile(file)
-			if err != nil {
-				return err
-			}
-			if _, err := tx.Exec(string(script)); err != nil {
-				return fmt.Errorf("%s: %w", file, err)
-			}
+		if _, err := tx.Exec(string(script)); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
-		_, err = tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", version+len(files)))
-		return err
-	})
+	}
+	_, err = tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", wanted))
+	return err
 }

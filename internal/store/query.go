@@ -3,33 +3,54 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"iter"
 )
+
+var errMendedMidway = errors.New("the database was damaged and has been mended; ask again")
 
 // rows yields what scan makes of each row of a query. An error is the last thing yielded.
 func rows[T any](s *Store, scan func(*sql.Rows) (T, error), query string, args ...any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		var none T
-		db, err := s.open()
-		if err != nil {
-			yield(none, err)
-			return
-		}
-		result, err := db.Query(query, args...)
-		if err != nil {
-			yield(none, err)
-			return
-		}
-		defer result.Close()
-		for result.Next() {
-			if value, err := scan(result); !yield(value, err) || err != nil {
-				return
+		begun := false
+		err := s.useSound(func(f *file) error {
+			if begun {
+				return errMendedMidway
 			}
-		}
-		if err := result.Err(); err != nil {
+			result, err := f.db.Query(query, args...)
+			if err != nil {
+				return err
+			}
+			defer result.Close()
+			for result.Next() {
+				value, err := scan(result)
+				if err != nil {
+					return err
+				}
+				begun = true
+				if !yield(value, nil) {
+					return nil
+				}
+			}
+			return result.Err()
+		})
+		if err != nil {
+			var none T
 			yield(none, err)
 		}
 	}
+}
+
+// number returns the first value of a query, or 0 if it has none.
+func number[N int | int64](s *Store, query string, args ...any) (N, error) {
+	scan := func(row *sql.Rows) (n N, err error) {
+		err = row.Scan(&n)
+		return n, err
+	}
+	for n, err := range rows(s, scan, query, args...) {
+		return n, err
+	}
+	return 0, nil
 }
 
 // decoded is rows for a query whose one column holds JSON.

@@ -41,7 +41,7 @@ func (s *Store) AddRequests(records []*record.Record) error {
 				added = append(added, keyedRecord{key, r})
 			}
 		}
-		if err := s.rollUp(tx, added); err != nil {
+		if err := rollUp(tx, added); err != nil {
 			return err
 		}
 		return s.forgetOldest(tx, len(added))
@@ -55,10 +55,11 @@ func (s *Store) forgetOldest(tx *sql.Tx, added int) error {
 	}
 	// A lowered limit is worked off over several batches, to keep each one short.
 	const mostAtOnce = 5000
-	excess := min(count-cmp.Or(s.Keep, DefaultKeep), added+mostAtOnce)
+	excess := min(count-s.keep(), added+mostAtOnce)
 	if excess <= 0 {
 		return nil
 	}
+	s.warnOfExcess(count)
 	if _, err := tx.Exec("DELETE FROM requests WHERE id IN (SELECT id FROM requests ORDER BY id LIMIT ?)", excess); err != nil {
 		return err
 	}
@@ -66,15 +67,25 @@ func (s *Store) forgetOldest(tx *sql.Tx, added int) error {
 	return err
 }
 
-// RequestCount returns how many live requests are stored.
-func (s *Store) RequestCount() (count int, err error) {
-	db, err := s.open()
-	if err != nil {
-		return 0, err
+// WarnOfExcess says how many stored requests Keep will delete, if any.
+func (s *Store) WarnOfExcess() {
+	// A database that cannot be read is reported when a record meets it.
+	if count, err := s.RequestCount(); err == nil && count > s.keep() {
+		s.warnOfExcess(count)
 	}
-	err = db.QueryRow("SELECT count FROM request_count").Scan(&count)
-	return count, err
 }
+
+func (s *Store) warnOfExcess(count int) {
+	s.announce.Do(func() {
+		s.Log.Warn(fmt.Sprintf("--keep-requests is %d, so storing more deletes the oldest %d of the %d live requests in %s, "+
+			"and then one for each new one. Totals and benchmarks stay.", s.keep(), count-s.keep(), count, s.Path))
+	})
+}
+
+func (s *Store) keep() int { return cmp.Or(s.Keep, DefaultKeep) }
+
+// RequestCount returns how many live requests are stored.
+func (s *Store) RequestCount() (int, error) { return number[int](s, "SELECT count FROM request_count") }
 
 // A Filter selects live requests. Its zero value selects them all.
 type Filter struct {

@@ -71,14 +71,14 @@ type keyedRecord struct {
 }
 
 // rollUp adds newly stored requests to every tier. It costs a few statements a batch, not a request.
-func (s *Store) rollUp(tx *sql.Tx, added []keyedRecord) error {
+func rollUp(tx *sql.Tx, added []keyedRecord) error {
 	replace, err := tx.Prepare("INSERT OR REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?)")
 	if err != nil {
 		return err
 	}
 	defer replace.Close()
 	for _, t := range tiers() {
-		stretches, err := s.addToTier(tx, t, added)
+		stretches, err := addToTier(tx, t, added)
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (s *Store) rollUp(tx *sql.Tx, added []keyedRecord) error {
 	return nil
 }
 
-func (s *Store) addToTier(tx *sql.Tx, t tier, added []keyedRecord) (stretches map[int64]stretch, err error) {
+func addToTier(tx *sql.Tx, t tier, added []keyedRecord) (stretches map[int64]stretch, err error) {
 	stretches = map[int64]stretch{}
 	for _, r := range added {
 		start := t.floor(r.Time.Unix())
@@ -110,8 +110,7 @@ func (s *Store) addToTier(tx *sql.Tx, t tier, added []keyedRecord) (stretches ma
 		if into.changed == nil {
 			into.changed = new(totals)
 			if into.stored != nil && into.changed.decode(into.stored) != nil {
-				// Failing the batch would have it tried for ever.
-				s.Log.Error("A damaged rollup is begun again; the page and the summary miss what it held.")
+				return nil, errBadTotals
 			}
 		}
 		into.changed.add(r.key, r.Record)

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"database/sql"
 	"encoding/json"
-	"errors"
 	"math"
 	"strconv"
 	"time"
@@ -86,16 +84,8 @@ func (s *Store) Search(q Search) (found Found, err error) {
 }
 
 // keyAt returns the key that lies so many requests before from, or 0 if that is before oldest.
-func (s *Store) keyAt(from, oldest int64, back int) (key int64, err error) {
-	db, err := s.open()
-	if err != nil {
-		return 0, err
-	}
-	err = db.QueryRow("SELECT id FROM requests WHERE id <= ? AND id >= ? ORDER BY id DESC LIMIT 1 OFFSET ?", from, oldest, back).Scan(&key)
-	if errors.Is(err, sql.ErrNoRows) {
-		return 0, nil
-	}
-	return key, err
+func (s *Store) keyAt(from, oldest int64, back int) (int64, error) {
+	return number[int64](s, "SELECT id FROM requests WHERE id <= ? AND id >= ? ORDER BY id DESC LIMIT 1 OFFSET ?", from, oldest, back)
 }
 
 // Latest returns when the newest stored request was sent, or the zero time if there is none.
@@ -110,13 +100,8 @@ func (s *Store) Latest() (time.Time, error) {
 }
 
 // Revision returns a number that changes when a request is stored. It is cheap enough to poll.
-func (s *Store) Revision(now time.Time) (revision int64, err error) {
-	db, err := s.open()
-	if err != nil {
-		return 0, err
-	}
+func (s *Store) Revision(now time.Time) (int64, error) {
 	// The newest key would not do: a long request is stored after later, shorter ones.
 	t := tiers()[2]
-	err = db.QueryRow("SELECT coalesce(sum(requests), 0) FROM rollups WHERE step = ? AND start >= ?", t.step, t.floor(now.Unix())-t.step).Scan(&revision)
-	return revision, err
+	return number[int64](s, "SELECT coalesce(sum(requests), 0) FROM rollups WHERE step = ? AND start >= ?", t.step, t.floor(now.Unix())-t.step)
 }

@@ -4,34 +4,37 @@ package store
 import (
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
-	"net/url"
 	"os"
-	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 )
 
-// DefaultKeep is how many live requests are kept: about a gigabyte.
+// DefaultKeep is how many live requests are kept: about 1.5 GB.
 const DefaultKeep = 1_000_000
 
-// How long a write waits for another process's.
-const busyTimeout = time.Second
+// The file is closed after this long without use, which is a little more than the gap between two
+// batches. At rest it is then whole by itself, for the user to copy, move or replace.
+const idleTime = 600 * time.Millisecond
 
-// A Store opens its file when first used, and again after a failure, so that it recovers by itself
-// once the disk has room or a lock is gone.
+// A Store is whichever file has its Path. It opens that when it is used, and anew after a failure, so
+// that it recovers by itself once the disk has room or a lock is gone.
 type Store struct {
 	Path string
 	Keep int // the newest live requests to keep; 0 for DefaultKeep
 	Log  *slog.Logger
 
-	mu sync.Mutex
-	db *sql.DB
+	mu       sync.Mutex
+	file     *file // nil while closed
+	idle     *time.Timer
+	existed  bool
+	announce sync.Once    // that requests are deleted
+	mendFrom atomic.Int64 // Unix nanoseconds before which no mending is tried again
 }
 
 // Exists reports whether there is a file to read. Reading a store creates it otherwise.
@@ -42,89 +45,118 @@ func (s *Store) Exists() bool {
 
 // Check opens the database, creating or migrating it as needed. It changes nothing in a damaged file.
 func (s *Store) Check() error {
-	_, err := s.open()
-	return err
+	return s.use(func(*file) error { return nil })
 }
 
-// CheckWritable writes a row as it is.
-func (s *Store) CheckWritable() error {
-	db, err := s.open()
-	if err != nil {
-		return err
-	}
-	return transact(db, func(tx *sql.Tx) error {
-		_, err := tx.Exec("UPDATE request_count SET count = count")
-		return err
+// CheckWritable writes a row as it is, and returns how many live requests are stored. It mends nothing.
+func (s *Store) CheckWritable() (requests int, err error) {
+	err = s.use(func(f *file) error {
+		return f.transact(func(tx *sql.Tx) error {
+			return tx.QueryRow("UPDATE request_count SET count = count RETURNING count").Scan(&requests)
+		})
 	})
+	return requests, err
 }
 
 // Close releases the file.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	db := s.db
-	if s.db = nil; db == nil {
-		return nil
-	}
-	return db.Close()
+	return s.retire()
 }
 
-func (s *Store) open() (*sql.DB, error) {
+// use lends work the file that has the store's name now.
+func (s *Store) use(work func(*file) error) error {
+	f, err := s.acquire()
+	if err != nil {
+		return err
+	}
+	defer s.release(f)
+	return work(f)
+}
+
+func (s *Store) acquire() (*file, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.db != nil {
-		return s.db, nil
+	if s.file != nil && s.file.moved() {
+		s.warnOfClosing(s.retire())
 	}
-	if err := createPrivate(s.Path); err != nil {
-		return nil, err
-	}
-	// In WAL mode, NORMAL loses nothing when the process is killed, and spares a flush for each batch.
-	options := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(NORMAL)",
-		"cache_size(-512)", "journal_size_limit(4194304)", "foreign_keys(1)",
-	}}
-	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: s.Path}).EscapedPath()+"?"+options.Encode())
-	if err == nil {
-		if err = migrate(db); err != nil {
-			_ = db.Close()
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.Path, err)
-	}
-	s.db = db
-	return db, nil
-}
-
-// createPrivate makes the file before SQLite can, which would let everyone read it.
-// SQLite gives its side files the same mode.
-func createPrivate(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return file.Close()
-}
-
-// write runs change in a transaction. A damaged file is kept under another name and a new one begun.
-func (s *Store) write(change func(*sql.Tx) error) error {
-	attempt := func() error {
-		db, err := s.open()
+	if s.file == nil {
+		f, isNew, err := openFile(s.Path)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return transact(db, change)
+		if isNew && s.existed {
+			s.Log.Warn("The database was moved or deleted, so a new one is begun at " + s.Path + ".")
+		}
+		s.file, s.existed = f, true
 	}
-	err := attempt()
+	s.file.users++
+	return s.file, nil
+}
+
+func (s *Store) release(f *file) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f.users--
+	switch {
+	case f.users > 0:
+	case f != s.file:
+		s.warnOfClosing(f.close())
+	case s.idle == nil:
+		s.idle = time.AfterFunc(idleTime, s.closeIfIdle)
+	default:
+		s.idle.Reset(idleTime)
+	}
+}
+
+func (s *Store) closeIfIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file != nil && s.file.users == 0 {
+		s.warnOfClosing(s.retire())
+	}
+}
+
+// retire gives up the open file, which its last user closes. s.mu is held.
+func (s *Store) retire() error {
+	f := s.file
+	if f == nil {
+		return nil
+	}
+	s.file = nil
+	err := f.vacateIfMoved()
+	if f.users == 0 {
+		err = errors.Join(err, f.close())
+	}
+	return err
+}
+
+func (s *Store) warnOfClosing(err error) {
+	if err != nil && !IsDamaged(err) { // damage is told of where it is mended
+		s.Log.Warn("Closing the database: " + err.Error())
+	}
+}
+
+// useSound is use, which mends a damaged file and then tries once more.
+func (s *Store) useSound(work func(*file) error) error {
+	seen, _ := os.Stat(s.Path) // a file that is not there yet has no damage
+	err := s.use(work)
 	if IsDamaged(err) {
-		if err = s.setAside(); err == nil {
-			err = attempt()
+		if mendErr := s.mend(seen); mendErr != nil {
+			return errors.Join(err, mendErr)
 		}
+		err = s.use(work)
+	}
+	return err
+}
+
+// write runs change in a transaction.
+func (s *Store) write(change func(*sql.Tx) error) error {
+	work := func(f *file) error { return f.transact(change) }
+	err := s.useSound(work)
+	if errors.Is(err, errMoved) {
+		err = s.useSound(work)
 	}
 	if err != nil && code(err) != codes.SQLITE_BUSY {
 		_ = s.Close() // a file opened read-only, say, stays so until it is opened again
@@ -132,38 +164,9 @@ func (s *Store) write(change func(*sql.Tx) error) error {
 	return err
 }
 
-func transact(db *sql.DB, change func(*sql.Tx) error) error {
-	tx, err := db.Begin()
-	if err != nil {
-		return err
-	}
-	if err := change(tx); err != nil {
-		_ = tx.Rollback() // SQLite has rolled back by itself after the errors that make this fail
-		return err
-	}
-	return tx.Commit()
-}
-
 func code(err error) int {
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
 		return failure.Code() & 0xff
 	}
 	return codes.SQLITE_OK
-}
-
-// IsDamaged reports whether err says that the file is corrupt, or no database at all.
-func IsDamaged(err error) bool {
-	return code(err) == codes.SQLITE_CORRUPT || code(err) == codes.SQLITE_NOTADB
-}
-
-func (s *Store) setAside() error {
-	_ = s.Close() // it is damaged already
-	aside := s.Path + ".damaged-" + time.Now().Format("20060102-150405.000")
-	for _, suffix := range []string{"-wal", "-shm", ""} {
-		if err := os.Rename(s.Path+suffix, aside+suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	s.Log.Warn("The database was damaged. It is kept as " + aside + ", and a new one is begun.")
-	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"asiai-proxy/internal/launch"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"
 )
@@ -32,6 +33,20 @@ func another(t *testing.T, s *Store) *Store {
 	s = &Store{Path: s.Path, Log: logging.New(t.Output())}
 	t.Cleanup(func() { s.Close() })
 	return s
+}
+
+// logged is another, with what it says.
+func logged(t *testing.T, s *Store) (*Store, *launch.Output) {
+	s, said := another(t, s), new(launch.Output)
+	s.Log = logging.New(said)
+	return s, said
+}
+
+func wantOnce(t *testing.T, said *launch.Output, want string) {
+	t.Helper()
+	if strings.Count(said.String(), "\n") != 1 || !strings.Contains(said.String(), want) {
+		t.Errorf("said %q, want one line with %q", said, want)
+	}
 }
 
 func requestsOf(models ...string) (records []*record.Record) {
@@ -61,14 +76,14 @@ func wantModels(t *testing.T, s *Store, f Filter, want string) {
 	}
 }
 
-func execute(t *testing.T, s *Store, statement string) *sql.DB {
+// execute runs a statement on the connection that writes, and keeps that open until the test ends.
+func execute(t *testing.T, s *Store, statement string) {
 	t.Helper()
-	db, err := s.open()
+	f, err := s.acquire()
 	succeed(t, err)
-	db.SetMaxOpenConns(1)
-	_, err = db.Exec(statement)
+	t.Cleanup(func() { s.release(f) })
+	_, err = f.writer.ExecContext(t.Context(), statement)
 	succeed(t, err)
-	return db
 }
 
 func TestARecordComesBackUnchanged(t *testing.T) {
@@ -111,6 +126,7 @@ func TestFiltersAndRetention(t *testing.T) {
 func TestFilesArePrivate(t *testing.T) {
 	s := newStore(t)
 	succeed(t, s.AddRequests(requestsOf("a")))
+	execute(t, s, "SELECT 1")
 	for _, path := range []string{filepath.Dir(s.Path), s.Path, s.Path + "-wal", s.Path + "-shm"} {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s: %v, %v", path, info, err)
@@ -120,7 +136,7 @@ func TestFilesArePrivate(t *testing.T) {
 
 func TestANewerDatabaseIsRefusedUntouched(t *testing.T) {
 	s := newStore(t)
-	execute(t, s, "PRAGMA user_version = 999")
+	execute(t, s, "PRAGMA user_version = 999; PRAGMA wal_checkpoint")
 	succeed(t, s.Close())
 	before, _ := os.ReadFile(s.Path)
 	if err := s.AddRequests(requestsOf("a")); !errors.Is(err, ErrNewer) {
@@ -151,34 +167,31 @@ func TestEachOlderFormatIsMigratedWhole(t *testing.T) {
 	}
 }
 
-func TestADamagedDatabaseIsKeptAside(t *testing.T) {
-	for name, from := range map[string]int{"its header": 0, "its tables": 4096} {
-		t.Run(name, func(t *testing.T) {
-			s := newStore(t)
-			succeed(t, errors.Join(s.AddRequests(requestsOf("a")), s.Close()))
-			damaged, _ := os.ReadFile(s.Path)
-			copy(damaged[from:], bytes.Repeat([]byte("?"), len(damaged)))
-			succeed(t, os.WriteFile(s.Path, damaged, 0o600))
+func TestDeletingRequestsIsAnnouncedOnce(t *testing.T) {
+	s := newStore(t)
+	succeed(t, s.AddRequests(requestsOf("a", "b", "c", "d")))
+	lowered, said := logged(t, s)
+	lowered.Keep = 1
+	lowered.WarnOfExcess()
+	wantModels(t, s, Filter{}, "a b c d")
+	succeed(t, lowered.AddRequests(requestsOf("e")))
+	wantOnce(t, said, "deletes the oldest 3 of the 4 live requests")
 
-			if _, err := s.RequestCount(); !IsDamaged(err) {
-				t.Errorf("reading gave %v", err)
-			}
-			succeed(t, s.AddRequests(requestsOf("b")))
-			wantModels(t, s, Filter{}, "b")
-			entries, _ := os.ReadDir(filepath.Dir(s.Path))
-			kept, _ := os.ReadFile(filepath.Join(filepath.Dir(s.Path), entries[len(entries)-1].Name()))
-			if !bytes.Equal(kept, damaged) {
-				t.Errorf("it is not among %v", entries)
-			}
-		})
+	reached, said := logged(t, s)
+	reached.Keep = 2
+	reached.WarnOfExcess()
+	for _, model := range []string{"f", "g", "h"} {
+		succeed(t, reached.AddRequests(requestsOf(model)))
 	}
+	wantOnce(t, said, "deletes the oldest 1 of the 3 live requests")
 }
 
 func TestWritingWorksAgainOnceTheFaultIsGone(t *testing.T) {
 	for cause, begin := range map[string]func(*Store) (end func()){
 		"locked": func(s *Store) func() {
-			db := execute(t, another(t, s), "BEGIN IMMEDIATE")
-			return func() { db.Close() }
+			other := another(t, s)
+			execute(t, other, "BEGIN IMMEDIATE")
+			return func() { execute(t, other, "ROLLBACK") }
 		},
 		// These two hold for the one connection, which the store gives up after the failure.
 		"full":     func(s *Store) func() { execute(t, s, "PRAGMA max_page_count = 1"); return func() {} },
@@ -200,6 +213,17 @@ func TestWritingWorksAgainOnceTheFaultIsGone(t *testing.T) {
 	}
 }
 
+// addPatiently tries again while another process has the lock, as the pipeline does.
+func addPatiently(t *testing.T, s *Store, batch []*record.Record) {
+	err := s.AddRequests(batch)
+	for tries := 0; err != nil && strings.Contains(err.Error(), "locked") && tries < 20; tries++ {
+		err = s.AddRequests(batch)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestSeveralProcessesShareANewFile(t *testing.T) {
 	s := newStore(t)
 	var writers sync.WaitGroup
@@ -207,14 +231,7 @@ func TestSeveralProcessesShareANewFile(t *testing.T) {
 		own := another(t, s)
 		writers.Go(func() {
 			for range 10 {
-				batch := requestsOf("a", "b")
-				err := own.AddRequests(batch)
-				for tries := 0; err != nil && strings.Contains(err.Error(), "locked") && tries < 20; tries++ {
-					err = own.AddRequests(batch) // as the pipeline does
-				}
-				if err != nil {
-					t.Error(err)
-				}
+				addPatiently(t, own, requestsOf("a", "b"))
 			}
 		})
 	}

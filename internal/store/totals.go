@@ -33,7 +33,7 @@ func (s sum) mean() *float64 {
 	return new(s.value / s.weight)
 }
 
-// The counts and sums of totals. Their order is the stored format.
+// The counts and sums of totals. Their order is the stored format: a new one goes last.
 const (
 	requests = iota
 	failed

@@ -8,6 +8,14 @@ import (
 )
 
 // Totals are stored as a row of varints, since a view decodes thousands of them.
+//
+// They begin with a zero, their form, and how many counts and sums follow, so that a kind can be added
+// to either list. Any other change takes a new form and a migration, and every form stays readable.
+// The first had no such head, and is known by its count of requests, which is never zero.
+const (
+	currentForm                    = 2
+	firstFormCounts, firstFormSums = 4, 5
+)
 
 var errBadTotals = errors.New("a stored rollup is damaged")
 
@@ -53,6 +61,9 @@ func (e *encoder) tallies(ts tallies) {
 
 func (t *totals) encode() []byte {
 	e := make(encoder, 0, 512)
+	for _, n := range [...]int64{0, currentForm, countKinds, sumKinds} {
+		e.int(n)
+	}
 	for _, count := range t.counts {
 		e.int(count)
 	}
@@ -125,14 +136,26 @@ func (d *decoder) tallies(ts *tallies) {
 	}
 }
 
+// head returns how many counts and sums are stored.
+func (d *decoder) head() (counts, sums int) {
+	if len(d.rest) > 0 && d.rest[0] != 0 {
+		return firstFormCounts, firstFormSums
+	}
+	if zero, form := d.int(), d.int(); zero != 0 || form != currentForm {
+		d.fail()
+	}
+	return d.atMost(countKinds), d.atMost(sumKinds)
+}
+
 // decode replaces the totals with stored ones.
 func (t *totals) decode(stored []byte) error {
 	t.reset()
 	d := decoder{rest: stored}
-	for i := range t.counts {
+	counts, sums := d.head()
+	for i := range counts {
 		t.counts[i] = d.int()
 	}
-	for i := range t.sums {
+	for i := range sums {
 		t.sums[i] = d.sum()
 	}
 	t.latest = d.int()

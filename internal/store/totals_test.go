@@ -41,6 +41,25 @@ func TestTotalsSurviveStorage(t *testing.T) {
 	}
 }
 
+func TestTotalsFromBeforeAKindWasAddedAreRead(t *testing.T) {
+	stored := encoder{0, currentForm, 1, 1, 7} // one count, of 7 requests, and one sum
+	stored.sum(sum{350, 7})
+	stored.int(0)
+	stored.histogram(&histogram{})
+	stored.histogram(&histogram{})
+	stored.tallies(nil)
+	stored.tallies(nil)
+	var got totals
+	succeed(t, got.decode(stored))
+	if diff := cmp.Diff(Figures{Requests: 7, PromptTokens: new(int64(350))}, got.figures()); diff != "" {
+		t.Error(diff)
+	}
+	stored[1]++
+	if got.decode(stored) == nil {
+		t.Error("an unknown form was read")
+	}
+}
+
 func FuzzTotals(f *testing.F) {
 	f.Add(someTotals().encode())
 	f.Fuzz(func(t *testing.T, stored []byte) {
@@ -66,7 +85,7 @@ func BenchmarkRollUp(b *testing.B) {
 		batch[n].Client = string(rune('a' + n%4))
 	}
 	for b.Loop() {
-		if err := s.write(func(tx *sql.Tx) error { return s.rollUp(tx, batch) }); err != nil {
+		if err := s.write(func(tx *sql.Tx) error { return rollUp(tx, batch) }); err != nil {
 			b.Fatal(err)
 		}
 	}

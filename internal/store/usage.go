@@ -77,14 +77,22 @@ func (q UsageQuery) pieces() []piece {
 type rollupRow struct {
 	series
 	start, requests int64
-	totals          sql.RawBytes // valid until the next row
+	totals          totals // valid until the next row
 }
 
 // rollups yields the selected rows in order of time. payload is the column "totals", or NULL to go without.
 func (s *Store) rollups(q UsageQuery, payload string) iter.Seq2[*rollupRow, error] {
-	var row rollupRow
-	columns := []any{&row.start, &row.simulated, &row.engine, &row.model, &row.client, &row.requests, &row.totals}
-	scan := func(found *sql.Rows) (*rollupRow, error) { return &row, found.Scan(columns...) }
+	var (
+		row    rollupRow
+		stored sql.RawBytes
+	)
+	columns := []any{&row.start, &row.simulated, &row.engine, &row.model, &row.client, &row.requests, &stored}
+	scan := func(found *sql.Rows) (*rollupRow, error) {
+		if err := found.Scan(columns...); err != nil || stored == nil {
+			return &row, err
+		}
+		return &row, row.totals.decode(stored)
+	}
 	query := "SELECT start, simulated, engine, model, client, requests, " + payload +
 		" FROM rollups WHERE step = ?4 AND start >= ?5 AND start < ?6 AND " + named + " ORDER BY start"
 	return func(yield func(*rollupRow, error) bool) {
@@ -105,12 +113,9 @@ func (s *Store) Usage(q UsageQuery) (*Usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all, one totals
+	var all totals
 	step := stepTotals{models: make([]totals, min(q.StepModels, len(models.names)))}
 	for row, err := range s.rollups(q, "totals") {
-		if err == nil {
-			err = one.decode(row.totals)
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -118,11 +123,11 @@ func (s *Store) Usage(q UsageQuery) (*Usage, error) {
 			u.LeftOut += row.requests
 			continue
 		}
-		all.merge(&one)
-		clients.merge(groupName{name: row.client}, &one)
-		rank := models.merge(groupName{row.engine, row.model}, &one)
+		all.merge(&row.totals)
+		clients.merge(groupName{name: row.client}, &row.totals)
+		rank := models.merge(groupName{row.engine, row.model}, &row.totals)
 		if q.Step > 0 {
-			step.merge(row.start-(row.start-u.Since.Unix())%int64(q.Step.Seconds()), rank, &one)
+			step.merge(row.start-(row.start-u.Since.Unix())%int64(q.Step.Seconds()), rank, &row.totals)
 		}
 	}
 	step.finish()

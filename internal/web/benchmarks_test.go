@@ -15,12 +15,6 @@ import (
 // addBenchmark stores a benchmark of two engines, as one that was killed after its last run leaves it.
 func addBenchmark(t testing.TB, db *store.Store, ollamaSpeed float64) {
 	t.Helper()
-	id, err := db.AddBenchmark(evening(), bench.Report{
-		Time: evening(), Workload: bench.Standard, State: bench.Unfinished, MetricsVersion: record.MetricsVersion, RunsPerPrompt: 6,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
 	var runs []map[string]any
 	for i, speed := range []float64{ollamaSpeed, 80} {
 		for n := range 6 {
@@ -29,7 +23,8 @@ func addBenchmark(t testing.TB, db *store.Store, ollamaSpeed float64) {
 			runs = append(runs, map[string]any{"of": bench.Contender{Engine: []string{"ollama", "mlx"}[i], Model: "qwen3:8b"}, "run": run})
 		}
 	}
-	if err := db.AddBenchmarkRuns(id, runs); err != nil {
+	report := bench.Report{Time: evening(), Workload: bench.Standard, State: bench.Unfinished, MetricsVersion: record.MetricsVersion, RunsPerPrompt: 6}
+	if _, err := db.SaveBenchmark(store.BenchmarkKey{Time: evening()}, report, runs); err != nil {
 		t.Fatal(err)
 	}
 }

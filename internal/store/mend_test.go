@@ -1,0 +1,247 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"asiai-proxy/internal/record"
+)
+
+const pageSize = 4096
+
+// A part stands for a report, a run or a baseline.
+type part struct {
+	ID   int64  `json:"id"`
+	Name string `json:"name"`
+}
+
+func wantBenchmarks(t *testing.T, s *Store, want string) {
+	t.Helper()
+	var got []string
+	for b, err := range Benchmarks[part](s, time.Time{}) {
+		succeed(t, err)
+		got = append(got, fmt.Sprint(b.ID, " ", b.Name))
+	}
+	if strings.Join(got, ", ") != want {
+		t.Errorf("benchmarks: %q, want %q", got, want)
+	}
+}
+
+func wantAside(t *testing.T, s *Store, want int) (paths []string) {
+	t.Helper()
+	entries, err := os.ReadDir(filepath.Dir(s.Path))
+	succeed(t, err)
+	for _, entry := range entries {
+		if name := entry.Name(); strings.Contains(name, ".damaged-") && !strings.HasSuffix(name, "-wal") && !strings.HasSuffix(name, "-shm") {
+			paths = append(paths, filepath.Join(filepath.Dir(s.Path), name))
+		}
+	}
+	if len(paths) != want {
+		t.Fatalf("set aside: %q, want %d", paths, want)
+	}
+	return paths
+}
+
+// filled returns a closed store with these requests, and benchmarks 1 and 2.
+func filled(t *testing.T, requests []*record.Record) *Store {
+	s := newStore(t)
+	succeed(t, s.AddRequests(requests))
+	for i, name := range []string{"first", "second"} {
+		key := BenchmarkKey{Time: time.Unix(int64(i), 0)}
+		var err error
+		key.ID, err = s.SaveBenchmark(key, part{Name: name}, []part{{Name: "run"}})
+		succeed(t, errors.Join(err, s.AddBaseline(key, "series", part{ID: key.ID})))
+	}
+	succeed(t, s.Close())
+	return s
+}
+
+// spoil changes the bytes of a closed store.
+func spoil(t *testing.T, s *Store, change func([]byte) []byte) []byte {
+	succeed(t, s.Close())
+	content, err := os.ReadFile(s.Path)
+	succeed(t, err)
+	content = change(content)
+	succeed(t, os.WriteFile(s.Path, content, 0o600))
+	return content
+}
+
+func spoilPage(content []byte, page int) {
+	copy(content[page*pageSize:], bytes.Repeat([]byte{0xff}, 64))
+}
+
+func spoilRoot(t *testing.T, s *Store, table string) []byte {
+	root, err := number[int](s, "SELECT rootpage FROM sqlite_schema WHERE name = ?", table)
+	succeed(t, err)
+	return spoil(t, s, func(content []byte) []byte {
+		spoilPage(content, root-1)
+		return content
+	})
+}
+
+func wantCounted(t *testing.T, s *Store, want int64) {
+	t.Helper()
+	for _, step := range []time.Duration{FineStep, MediumStep, CoarseStep} {
+		used, err := s.Usage(UsageQuery{Now: time.Now(), Step: step})
+		if succeed(t, err); used.Total.Requests != want {
+			t.Errorf("the rollups of %s count %d requests, want %d", step, used.Total.Requests, want)
+		}
+	}
+}
+
+func TestOneDamagedTableCostsNoOther(t *testing.T) {
+	for table, want := range map[string]struct{ models, benchmarks string }{
+		"requests":                    {"c", "3 third, 2 second, 1 first"},
+		"request_count":               {"a b c", "3 third, 2 second, 1 first"},
+		"rollups":                     {"a b c", "3 third, 2 second, 1 first"},
+		"benchmark_runs":              {"a b c", "3 third, 2 second, 1 first"},
+		"benchmark_runs_by_benchmark": {"a b c", "3 third, 2 second, 1 first"},
+		"benchmarks":                  {"a b c", "3 third"},
+	} {
+		t.Run(table, func(t *testing.T) {
+			s, said := logged(t, filled(t, requestsOf("a", "b")))
+			damaged := spoilRoot(t, s, table)
+			_, err := s.SaveBenchmark(BenchmarkKey{Time: time.Now()}, part{Name: "third"}, []part{{}})
+			succeed(t, errors.Join(err, s.AddRequests(requestsOf("c"))))
+
+			wantModels(t, s, Filter{}, want.models)
+			wantBenchmarks(t, s, want.benchmarks)
+			wantCounted(t, s, 3)
+			for query, want := range map[string]int{
+				"SELECT count FROM request_count": len(strings.Fields(want.models)), "SELECT count(*) FROM benchmark_baselines": 2,
+			} {
+				if got, err := number[int](s, query); got != want {
+					t.Errorf("%s: %d, %v; want %d", query, got, err, want)
+				}
+			}
+			wantOnce(t, said, "The database was damaged")
+			kept, _ := os.ReadFile(wantAside(t, s, 1)[0])
+			if at := bytes.Index(damaged, bytes.Repeat([]byte{0xff}, 64)); !bytes.Equal(kept[at:at+pageSize], damaged[at:at+pageSize]) {
+				t.Error("the damaged page was not kept")
+			}
+		})
+	}
+}
+
+func TestAFileThatIsNoDatabaseIsKeptAside(t *testing.T) {
+	s, said := logged(t, filled(t, requestsOf("a")))
+	damaged := spoil(t, s, func(content []byte) []byte { return bytes.Repeat([]byte("?"), len(content)) })
+	if _, err := s.CheckWritable(); !IsDamaged(err) {
+		t.Errorf("checking gave %v", err)
+	}
+	wantAside(t, s, 0)
+	succeed(t, s.AddRequests(requestsOf("b")))
+	wantModels(t, s, Filter{}, "b")
+	wantOnce(t, said, "Nothing in it could be read")
+	if kept, _ := os.ReadFile(wantAside(t, s, 1)[0]); !bytes.Equal(kept, damaged) {
+		t.Error("it was changed")
+	}
+}
+
+func TestOnlyTheRequestsOnBadPagesAreLost(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var requests []*record.Record
+	for i := range 400 {
+		requests = append(requests, requestsOf("model-"+strconv.Itoa(i))...)
+		requests[i].Error = strings.Repeat("x", 600)
+	}
+	sound := spoil(t, filled(t, requests), func(content []byte) []byte { return content })
+	holds := func(content []byte, r *record.Record) bool { return bytes.Contains(content, []byte(`"id":"`+r.ID)) }
+	for round := range 6 {
+		content, lost := slices.Clone(sound), []byte(nil)
+		for spoilt := 0; spoilt <= round; {
+			page := random.IntN(len(content) / pageSize)
+			if round%2 == 1 && spoilt < 2 { // the first page and the last
+				page = bytes.LastIndex(content, []byte(`"id":"`+requests[spoilt*(len(requests)-1)].ID)) / pageSize
+			}
+			if bytesOf := content[page*pageSize:][:pageSize]; bytesOf[0] == tableLeaf && bytes.Contains(bytesOf, []byte("xxxx")) {
+				lost = append(lost, bytesOf...)
+				spoilPage(content, page)
+				spoilt++
+			}
+		}
+		s := newStore(t)
+		succeed(t, s.Check())
+		spoil(t, s, func([]byte) []byte { return content })
+		var failure error
+		for _, failure = range s.Requests(Filter{}) {
+			continue
+		}
+		if failure != nil && !errors.Is(failure, errMendedMidway) {
+			t.Errorf("reading gave %v", failure)
+		}
+		var want []string
+		for _, r := range requests {
+			if !holds(lost, r) {
+				want = append(want, r.Model)
+			}
+		}
+		wantModels(t, s, Filter{}, strings.Join(want, " "))
+		wantCounted(t, s, int64(len(requests)))
+		wantAside(t, s, 1)
+	}
+}
+
+func TestGarbledRowsAndALostEndAreDamageToo(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil  func(*testing.T, *Store)
+		models string
+	}{
+		"a record": {func(t *testing.T, s *Store) { execute(t, s, "UPDATE requests SET record = '{?' WHERE model = 'a'") }, "b"},
+		"a rollup": {func(t *testing.T, s *Store) { execute(t, s, "UPDATE rollups SET totals = x'0102' WHERE model = 'a'") }, "a b"},
+		"cut short": {func(t *testing.T, s *Store) {
+			spoil(t, s, func(content []byte) []byte { return content[:len(content)-pageSize] })
+		}, "a b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := filled(t, requestsOf("a", "b"))
+			test.spoil(t, s)
+			wantModels(t, s, Filter{}, test.models)
+			wantCounted(t, s, 2)
+			wantBenchmarks(t, s, "2 second, 1 first")
+			wantAside(t, s, 1)
+		})
+	}
+}
+
+func TestProcessesThatMeetOneDamageSetItAsideOnce(t *testing.T) {
+	s := filled(t, requestsOf("a"))
+	spoilRoot(t, s, "requests")
+	var writers sync.WaitGroup
+	for range 4 {
+		own := another(t, s)
+		succeed(t, own.Check())
+		writers.Go(func() {
+			for range 5 {
+				addPatiently(t, own, requestsOf("b"))
+			}
+		})
+	}
+	writers.Wait()
+	wantModels(t, s, Filter{}, strings.TrimSpace(strings.Repeat("b ", 20)))
+	wantBenchmarks(t, s, "2 second, 1 first")
+	wantAside(t, s, 1)
+}
+
+func FuzzFirstKey(f *testing.F) {
+	page := []byte{tableLeaf, 0, 0, 0, 1, 0, 0, 0, 0, 10, 5, 0x81, 0x02}
+	if key, ok := firstKey(page); key != 130 || !ok {
+		f.Errorf("the key is %d, %v", key, ok)
+	}
+	f.Add(page)
+	f.Fuzz(func(t *testing.T, page []byte) {
+		if key, ok := firstKey(page); ok && key < 0 {
+			t.Errorf("the key is %d", key)
+		}
+	})
+}

@@ -1,0 +1,2 @@
+-- From this version on, a rollup's totals begin with the number of their form. Older ones are read as they are.
+-- No table changes: the version alone keeps an earlier release, which would take the new totals for damage, away.
