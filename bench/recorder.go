@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/pipeline"
+	"asiai-proxy/internal/private"
 	"asiai-proxy/internal/record"
 )
 
@@ -24,7 +24,7 @@ const maxHeld = 256 << 20
 // A Recorder appends requests, with their prompts, to a file that `replay` reads. It never sees
 // a header or a query, which is where keys travel.
 type Recorder struct {
-	file   *os.File
+	file   *private.Log
 	sparse *logging.Sparse
 
 	mu     sync.Mutex
@@ -39,16 +39,9 @@ type heldBody struct {
 
 // NewRecorder opens a file for appending, and makes it private to the user.
 func NewRecorder(path string, log *slog.Logger) (*Recorder, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	file, err := private.OpenLog(path)
 	if err != nil {
 		return nil, err
-	}
-	info, err := file.Stat()
-	if err == nil && info.Mode().IsRegular() {
-		err = file.Chmod(0o600)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
 	}
 	return &Recorder{file: file, sparse: logging.NewSparse(log), bodies: map[*record.Record]heldBody{}}, nil
 }
@@ -84,46 +77,50 @@ func (r *Recorder) hold(rec *record.Record, body []byte) {
 	r.bodies[rec], r.held = heldBody{bytes.Clone(body), time.Now()}, r.held+len(body)
 }
 
-func (r *Recorder) take(rec *record.Record) []byte {
+func (r *Recorder) take(rec *record.Record) (body []byte, isHeld bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	body := r.bodies[rec].bytes
+	held, isHeld := r.bodies[rec]
 	delete(r.bodies, rec)
-	r.held -= len(body)
-	return body
+	r.held -= len(held.bytes)
+	return held.bytes, isHeld
 }
 
 func (r *Recorder) write(records []*record.Record) (err error) {
 	for _, rec := range records {
-		line := recordedLine{
-			Time: rec.Time, Path: rec.Request.Route, Client: rec.Client, Engine: rec.Engine, Model: rec.Model, Outcome: rec.Outcome,
-			PromptTokens: record.Or(rec.PromptTokens, 0), CompletionTokens: record.Or(rec.CompletionTokens, 0),
-			TTFTClientMs: rec.TTFTClientMs, DurationMs: rec.DurationMs,
-		}
-		if json.Unmarshal(r.take(rec), &line.Body) != nil || err != nil {
+		body, isHeld := r.take(rec)
+		if !isHeld || err != nil {
 			continue
 		}
-		line.Body.dropSecrets()
-		// What replay would refuse must not get into the file, or one bad request would spoil it.
-		if encoded, invalid := json.Marshal(line); invalid == nil {
-			if _, invalid = parseRequest(encoded); invalid == nil {
-				_, err = r.file.Write(slices.Concat(r.mending(), encoded, []byte("\n")))
-			}
+		line, unfit := lineOf(rec, body)
+		switch {
+		case unfit == nil && r.file.EndsMidLine():
+			_, err = r.file.Write(slices.Concat([]byte("\n"+tornMark+"\n"), line))
+		case unfit == nil:
+			_, err = r.file.Write(line)
+		case rec.Outcome == record.OK && !errors.Is(unfit, errNoPrompt):
+			r.sparse.Warn("unfit", "A request that the engine answered is missing from the recording: its body is not JSON that `replay` could send.")
 		}
 	}
 	return err
 }
 
-// mending returns what must come first if the file ends in the middle of a line.
-func (r *Recorder) mending() []byte {
-	last := []byte{'\n'}
-	if info, err := r.file.Stat(); err == nil && info.Size() > 0 {
-		_, _ = r.file.ReadAt(last, info.Size()-1) // a pipe has no end to mend
+// lineOf refuses what replay would, or one bad request would spoil the file.
+func lineOf(rec *record.Record, body []byte) ([]byte, error) {
+	line := recordedLine{
+		Time: rec.Time, Path: rec.Request.Route, Client: rec.Client, Engine: rec.Engine, Model: rec.Model, Outcome: rec.Outcome,
+		PromptTokens: record.Or(rec.PromptTokens, 0), CompletionTokens: record.Or(rec.CompletionTokens, 0),
+		TTFTClientMs: rec.TTFTClientMs, DurationMs: rec.DurationMs,
 	}
-	if last[0] == '\n' {
-		return nil
+	if err := json.Unmarshal(body, &line.Body); err != nil {
+		return nil, err
 	}
-	return []byte("\n" + tornMark + "\n")
+	line.Body.dropSecrets()
+	encoded, err := json.Marshal(line)
+	if err == nil {
+		_, err = parseRequest(encoded)
+	}
+	return append(encoded, '\n'), err
 }
 
 // dropSecrets removes the members in which some clients put keys, and the MCP servers, which hold

@@ -120,7 +120,10 @@ func isCutShort(line []byte, err error) bool {
 		!errors.As(json.NewDecoder(bytes.NewReader(line)).Decode(new(json.RawMessage)), &syntax) && line[0] == '{'
 }
 
-var errEmbeddings = errors.New("embeddings generate no tokens")
+var (
+	errEmbeddings = errors.New("embeddings generate no tokens")
+	errNoPrompt   = errors.New(`no "messages" or "prompt"`)
+)
 
 func parseRequest(line []byte) (r recordedRequest, err error) {
 	const expected = `give one JSON object a line, such as {"messages":[{"role":"user","content":"Hello"}]}`
@@ -135,7 +138,7 @@ func parseRequest(line []byte) (r recordedRequest, err error) {
 		}
 	}
 	if !r.Body.hasPrompt() {
-		return r, errors.New(`no "messages" or "prompt"; ` + expected)
+		return r, fmt.Errorf("%w; %s", errNoPrompt, expected)
 	}
 	if messages := r.Body["messages"]; messages != nil && json.Unmarshal(messages, new([]struct{ Role string })) != nil {
 		return r, errors.New(`"messages" is not a list of messages; ` + expected)

@@ -68,9 +68,14 @@ func findEndpoint(signal, shorthand string) (*Endpoint, error) {
 		}
 		address = scheme + address
 	}
+	// No message repeats a value, which may hold a key.
 	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("the OTLP endpoint for %s must be an http or https URL without a password, such as http://localhost:4317", signal)
+	switch {
+	case strings.ContainsAny(address, "?#") || err == nil && u.User != nil:
+		return nil, fmt.Errorf("the OTLP endpoint for %s takes no user, password or query, since none would be sent: "+
+			"give a key as OTEL_EXPORTER_OTLP_HEADERS=NAME=KEY", signal)
+	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("the OTLP endpoint for %s must be an http or https URL, such as http://localhost:4317", signal)
 	}
 	e := &Endpoint{Signal: signal}
 	switch protocol := strings.ToLower(either("PROTOCOL")); protocol {

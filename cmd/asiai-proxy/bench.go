@@ -16,6 +16,7 @@ import (
 
 	"asiai-proxy/bench"
 	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/settings"
 	"asiai-proxy/internal/stack"
 	"asiai-proxy/internal/web"
 	"asiai-proxy/probes"
@@ -97,6 +98,7 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 			if err := f.complete(command.Flags(), a.err); err != nil {
 				return usage(err)
 			}
+			f.exports.inputs = f.prompts
 			if a.demo {
 				f.plan.MaxTokens = unlessGiven(command.Flags(), "max-tokens", f.plan.MaxTokens, demoTokens)
 			}
@@ -105,6 +107,7 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 	}
 	flags, p := command.Flags(), &f.plan
 	flags.StringSliceVarP(&f.prompts, "prompts", "p", nil, "`names` from code, tool_call, reasoning and long_gen, or files: text with one prompt a line, .json or .jsonl (default: those four)")
+	settings.TakesPaths(flags, "prompts")
 	flags.IntVarP(&p.Runs, "runs", "r", bench.DefaultRuns, "runs of each prompt")
 	flags.BoolVar(&f.quick, "quick", false, "one run of one prompt")
 	flags.StringSliceVar(&f.contextSizes, "context-size", nil, "fill contexts of these `sizes`, from 1k to 128k")
@@ -187,7 +190,7 @@ func (*seconds) Type() string     { return "duration" }
 func measure[R result](a *app, command *cobra.Command, o *bench.Options, e exports, work func(context.Context, *stack.Stack) (R, error)) (found R, err error) {
 	options, err := a.stackOptions()
 	_, exportErr := telemetry.FindEndpoints(a.otlp)
-	if err = errors.Join(err, exportErr, e.check()); err != nil {
+	if err = errors.Join(err, exportErr, e.check(a)); err != nil {
 		return found, usage(err)
 	}
 	if o.Progress = a.err; a.demo {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"asiai-proxy/bench"
+	"asiai-proxy/internal/settings"
 	"asiai-proxy/internal/store"
 )
 
@@ -25,7 +26,7 @@ func (a *app) compareCommand() *cobra.Command {
 		Args: takes(2, "the ids of two benchmarks, as in `compare 3 7`; `asiai-proxy history` lists them"),
 		RunE: func(_ *cobra.Command, ids []string) error {
 			options, err := a.stackOptions()
-			if err = errors.Join(err, e.check()); err != nil {
+			if err = errors.Join(err, e.check(a)); err != nil {
 				return usage(err)
 			}
 			db := options.NewStore()
@@ -41,6 +42,7 @@ func (a *app) compareCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
 	e.register(command.Flags(), false)
+	settings.NotShared(command.Flags(), "export")
 	a.jsonFlag(command.Flags())
 	return command
 }

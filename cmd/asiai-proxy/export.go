@@ -2,15 +2,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"asiai-proxy/internal/private"
 
 	"github.com/spf13/pflag"
 )
@@ -18,6 +19,7 @@ import (
 // exports is the --export flag.
 type exports struct {
 	paths   []string
+	inputs  []string // the command's own
 	formats map[string]func(io.Writer, result) error
 }
 
@@ -34,20 +36,13 @@ func (e exports) writer(path string) func(io.Writer, result) error {
 	return e.formats[strings.ToLower(filepath.Ext(path))]
 }
 
-// check tries each path before the measuring, and leaves it as it was.
-func (e exports) check() error {
+// check tries each path before the measuring, and leaves it as it was. None may be one of the inputs.
+func (e exports) check(a *app) error {
 	for _, path := range e.paths {
 		if e.writer(path) == nil {
 			return fmt.Errorf("--export %s: the name must end in one of %s", path, e.extensions())
 		}
-		_, missing := os.Lstat(path)
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
-		if err == nil {
-			if err = file.Close(); errors.Is(missing, fs.ErrNotExist) {
-				err = os.Remove(path)
-			}
-		}
-		if err != nil {
+		if err := cmp.Or(a.spare(e.inputs, path), private.CheckReplace(path)); err != nil {
 			return fmt.Errorf("--export: %w", err)
 		}
 	}
@@ -59,7 +54,7 @@ func (e exports) write(r result) (failures error) {
 		var content bytes.Buffer
 		err := e.writer(path)(&content, r)
 		if err == nil {
-			err = os.WriteFile(path, content.Bytes(), 0o666)
+			err = private.Replace(path, content.Bytes())
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("--export: %w", err))

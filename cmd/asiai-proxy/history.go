@@ -2,12 +2,14 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/settings"
@@ -37,8 +39,11 @@ func (a *app) historyCommand() *cobra.Command {
   asiai-proxy history --live --json | jq .decode_tok_per_sec`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, ids []string) error {
-			if err := f.check(ids); err != nil {
+			if err := cmp.Or(f.check(ids), f.exports.check(a)); err != nil {
 				return usage(err)
+			}
+			if len(ids) == 0 {
+				a.tellOfSetFilters(command.Flags())
 			}
 			if !a.json && !command.Flags().Changed("limit") {
 				f.filter.Newest = defaultShown
@@ -74,6 +79,7 @@ func (a *app) historyCommand() *cobra.Command {
 	flags.BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
 	f.summary.register(flags)
 	f.exports.register(flags, true)
+	settings.NotShared(flags, "model", "export")
 	a.jsonFlag(flags)
 	return command
 }
@@ -85,11 +91,20 @@ func (f *historyFlags) check(ids []string) error {
 	case len(ids) > 0 && ofRequests:
 		return errors.New("an ID does not go with --live or --summary")
 	case len(ids) == 0 && len(f.exports.paths) > 0:
-		return errors.New("--export writes one benchmark; give its ID, or if the config file sets export, move that under [bench]")
+		return errors.New("--export writes one benchmark; give its ID")
 	case f.filter.Client != "" && !ofRequests:
 		return errors.New("--client selects live requests; add --live")
 	}
-	return f.exports.check()
+	return nil
+}
+
+// tellOfSetFilters names each filter that the user did not just type, lest what it hides seem lost.
+func (a *app) tellOfSetFilters(flags *pflag.FlagSet) {
+	for _, name := range []string{"since", "engine", "model", "client", "limit"} {
+		if flag := flags.Lookup(name); settings.Origin(flag) != "" {
+			a.log.Info(fmt.Sprintf("Showing only --%s %s, as %s sets it.", name, flag.Value, settings.Origin(flag)))
+		}
+	}
 }
 
 func (a *app) listRequests(db *store.Store, filter store.Filter) error {

@@ -30,6 +30,7 @@ as a benchmark. Each reply is capped at its recorded length.
 			if err != nil {
 				return usage(err)
 			}
+			e.inputs = args
 			return a.benchmark(command, &plan, e)
 		},
 	}

@@ -76,7 +76,9 @@ Every flag can also be set by a variable (--api-key is ASIAI_API_KEY) or in the 
 	return root
 }
 
-func defaultConfigPath() string { return filepath.Join(xdg.ConfigHome, program, "config.toml") }
+func (a *app) configPath() string {
+	return cmp.Or(a.config, filepath.Join(xdg.ConfigHome, program, "config.toml"))
+}
 
 func (a *app) applySettings(command *cobra.Command, _ []string) error {
 	if err := settings.ApplyEnvironment(command.Flags()); err != nil {
@@ -87,15 +89,13 @@ func (a *app) applySettings(command *cobra.Command, _ []string) error {
 			a.given = append(a.given, flag)
 		}
 	})
-	name, path := cmp.Or(command.Annotations[settingsOf], command.Name()), cmp.Or(a.config, defaultConfigPath())
-	if err := settings.ApplyFile(command, name, path); err != nil && (a.config != "" || !errors.Is(err, fs.ErrNotExist)) {
+	settings.ExpandHome(command.Flags(), xdg.Home) // for the config file's own path
+	name := cmp.Or(command.Annotations[settingsOf], command.Name())
+	if err := settings.ApplyFile(command, name, a.configPath()); err != nil && (a.config != "" || !errors.Is(err, fs.ErrNotExist)) {
 		return err
 	}
-	if a.dataDir == "" {
-		a.dataDir = filepath.Join(xdg.DataHome, program)
-	} else if inHome, ok := strings.CutPrefix(a.dataDir, "~/"); ok { // no shell has seen a file's value
-		a.dataDir = filepath.Join(xdg.Home, inHome)
-	}
+	settings.ExpandHome(command.Flags(), xdg.Home)
+	a.dataDir = cmp.Or(a.dataDir, filepath.Join(xdg.DataHome, program))
 	a.began = true
 	return nil
 }

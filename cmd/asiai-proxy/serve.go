@@ -19,7 +19,9 @@ import (
 
 	"asiai-proxy/bench"
 	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/pipeline"
+	"asiai-proxy/internal/private"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/stack"
@@ -31,7 +33,7 @@ import (
 
 type serveFlags struct {
 	listen, certFile, keyFile string
-	recordFile                string
+	recordFile, logFile       string
 	noAPIKey                  bool
 	keep                      int
 	grace                     time.Duration
@@ -66,6 +68,7 @@ func (a *app) addServeFlags(f *serveFlags, flags *pflag.FlagSet) {
 	flags.StringVar(&f.keyFile, "tls-key", "", "the certificate's PEM key `file`")
 	flags.BoolVar(&f.proxy.Passive, "passive", false, "never ask an engine for token counts; estimate those it leaves out")
 	flags.StringVar(&f.recordFile, "record", "", "append every request, with its prompt, to this `file` for 'replay'")
+	flags.StringVar(&f.logFile, "log", "", "append messages to this `file`, in place of standard error")
 	flags.IntVar(&f.keep, "keep-requests", store.DefaultKeep, "how many live requests the database keeps")
 	flags.DurationVar(&f.grace, "grace", 10*time.Second, "how long streams may finish after SIGINT or SIGTERM")
 	a.engineFlags(flags)
@@ -103,6 +106,11 @@ func (a *app) checkServe(f *serveFlags) (stack.Options, error) {
 	options, err := a.stackOptions()
 	_, exportErr := telemetry.FindEndpoints(a.otlp)
 	options.Keep = f.keep
+	for name, output := range map[string]string{"record": f.recordFile, "log": f.logFile} {
+		if clash := a.spare([]string{f.certFile, f.keyFile}, output); clash != nil {
+			err = errors.Join(err, fmt.Errorf("--%s: %w", name, clash))
+		}
+	}
 	return options, usage(errors.Join(err, exportErr, f.check()))
 }
 
@@ -110,6 +118,15 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	options, err := a.checkServe(&f)
 	if err != nil {
 		return err
+	}
+	if f.logFile != "" {
+		file, err := private.OpenLog(f.logFile)
+		if err != nil {
+			return usage(fmt.Errorf("--log: %w", err))
+		}
+		defer file.Close()
+		a.log = logging.New(file)
+		options.Log = a.log
 	}
 	var sinks []pipeline.Sink
 	if f.recordFile != "" {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -95,22 +96,23 @@ func (a *app) installService(command *cobra.Command, manager service.Manager, f 
 	if err != nil {
 		return err
 	}
-	d := service.Definition{Command: []string{self, "serve"}, LogFile: filepath.Join(a.dataDir, "serve.log"), StopTime: f.grace + 15*time.Second}
+	logFile, err := filepath.Abs(cmp.Or(f.logFile, filepath.Join(a.dataDir, "serve.log")))
+	if err != nil {
+		return err
+	}
+	d := service.Definition{Command: []string{self, "serve"}, LogFile: logFile, StopTime: f.grace + 15*time.Second}
 	d.Environment = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return !strings.HasPrefix(variable, "OTEL_") && !strings.HasPrefix(variable, "XDG_CONFIG_HOME=") && !strings.HasPrefix(variable, "XDG_DATA_HOME=")
 	})
 	for _, flag := range a.given {
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
+		values := settings.Values(flag)
 		if flag.Name == "api-key" || flag.Name == "upstream-key" {
 			d.Environment = append(d.Environment, settings.Variable(flag.Name)+"="+strings.Join(values, ","))
 			continue
 		}
 		for _, value := range values {
 			// The service starts in another folder.
-			if takes, _ := pflag.UnquoteUsage(flag); strings.EqualFold(takes, "file") || takes == "folder" {
+			if settings.IsPath(flag) {
 				if value, err = filepath.Abs(value); err != nil {
 					return err
 				}
@@ -121,6 +123,6 @@ func (a *app) installService(command *cobra.Command, manager service.Manager, f 
 	if err := manager.Install(command.Context(), d); err != nil {
 		return err
 	}
-	a.log.Info("Installed " + manager.File + " and started it on " + f.listen + ". Its log: " + manager.Logs(d))
+	a.log.Info("Installed " + manager.File + " and started it on " + f.listen + ". Its log: " + cmp.Or(f.logFile, manager.Logs(d)))
 	return nil
 }

@@ -155,6 +155,8 @@ func TestParseUpstream(t *testing.T) {
 		"":                              "has no host",
 		"a b=h":                         `name "a b"`,
 		"http://me:SECRET@h":            "--upstream-key",
+		"http://h:port?key=SECRET":      "--upstream-key",
+		"h?SECRET=1":                    "--upstream-key",
 		"http://h?key=SECRET":           "--upstream-key",
 	} {
 		u, err := ParseUpstream(spec)

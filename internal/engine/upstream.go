@@ -21,6 +21,10 @@ type Upstream struct {
 // ParseUpstream reads "[NAME=]URL". The scheme may be left out, and so may a trailing / or /v1.
 func ParseUpstream(spec string) (Upstream, error) {
 	const accepted = "give [NAME=]URL, such as localhost:11434 or studio=http://127.0.0.1:1234"
+	if strings.ContainsAny(spec, "@?#") {
+		// The value is not repeated, since it may hold a secret.
+		return Upstream{}, errors.New("an upstream URL takes no user, password or query: give its key with --upstream-key NAME=KEY")
+	}
 	name, address, named := strings.Cut(strings.TrimSpace(spec), "=")
 	if !named || strings.ContainsAny(name, ":/") {
 		name, address = "", strings.TrimSpace(spec)
@@ -32,9 +36,6 @@ func ParseUpstream(spec string) (Upstream, error) {
 	}
 	u, err := url.Parse(address)
 	switch {
-	case strings.Contains(address, "@"), err == nil && u.RawQuery != "":
-		// The value is not repeated, since it may hold a secret.
-		return Upstream{}, errors.New("an upstream URL takes no user, password or query: give its key with --upstream-key NAME=KEY")
 	case err != nil:
 		return Upstream{}, fmt.Errorf("upstream %q: %w; %s", spec, errors.Unwrap(err), accepted)
 	case u.Scheme != "http" && u.Scheme != "https":

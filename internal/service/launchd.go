@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -32,7 +33,8 @@ func renderPlist(d Definition) string {
 		return "<" + name + ">" + escaped.String() + "</" + name + ">"
 	}
 	var command, environment strings.Builder
-	for _, arg := range d.Command {
+	// launchd opens the log once, for the report of a crash. The proxy's own messages follow its name.
+	for _, arg := range append(slices.Clip(d.Command), "--log="+d.LogFile) {
 		command.WriteString(element("string", arg))
 	}
 	for _, variable := range d.Environment {

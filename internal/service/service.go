@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"asiai-proxy/internal/private"
 )
 
 // A Definition is what the service runs.
@@ -55,11 +56,7 @@ func (m Manager) Install(ctx context.Context, d Definition) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(m.File), 0o700), os.MkdirAll(filepath.Dir(d.LogFile), 0o700)); err != nil {
 		return err
 	}
-	// Writing over an existing file would keep its mode.
-	if err := os.Remove(m.File); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.WriteFile(m.File, []byte(m.render(d)), 0o600); err != nil {
+	if err := private.Replace(m.File, []byte(m.render(d))); err != nil {
 		return err
 	}
 	if _, err := run(ctx, m.start); err != nil {

@@ -25,7 +25,7 @@ func Variable(flag string) string {
 func ApplyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		value := strings.TrimSpace(os.Getenv(Variable(flag.Name)))
-		if flag.Changed || value == "" || err != nil || !settable(flag) {
+		if flag.Changed || value == "" || err != nil || !settable(flag) || has(flag, notShared) {
 			return
 		}
 		values := []string{value}
@@ -46,6 +46,7 @@ func set(flag *pflag.Flag, origin string, values []string) error {
 		}
 	}
 	flag.Changed = true
+	annotate(flag, setBy, origin)
 	return nil
 }
 
@@ -83,6 +84,7 @@ func ApplyFile(command *cobra.Command, name, path string) error {
 			}
 		}
 	}
+	maps.DeleteFunc(top, func(key string, _ any) bool { return has(command.Flags().Lookup(key), notShared) })
 	maps.Copy(top, own)
 	for key, value := range top {
 		if flag := command.Flags().Lookup(key); flag != nil && !flag.Changed {
