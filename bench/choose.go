@@ -16,6 +16,9 @@ type contender struct {
 	engine *engine.Engine
 	kind   engine.Kind
 	local  bool
+	found  *engine.State // before the benchmark
+
+	warmUpPrompt *int // its tokens, which include the chat template
 }
 
 // An offer is one model that an engine has.
@@ -30,7 +33,11 @@ func (o offer) String() string { return o.model.ID + "@" + o.engine.Name() }
 func (o offer) quantization() string { return cmp.Or(o.model.Quantization, o.name.quantization) }
 
 func (o offer) contender() *contender {
-	return &contender{Contender{o.engine.Name(), o.model.ID}, o.engine, o.engine.State().Kind, o.engine.Local() && !o.model.Remote}
+	state := o.engine.State()
+	return &contender{
+		Contender: Contender{state.Name, o.model.ID}, engine: o.engine, kind: state.Kind, found: state,
+		local: o.engine.Local() && !state.RunsElsewhere(o.model.ID),
+	}
 }
 
 // A chooser decides which model runs on which engine.

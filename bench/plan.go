@@ -23,6 +23,7 @@ type Options struct {
 	Cooldown  time.Duration
 	Timeout   time.Duration // the longest silence of an engine
 	Force     bool
+	Abandon   <-chan struct{} // if closed, the engines are not waited for to be as they were
 	Progress  report.Terminal
 	Warned    func(message string) // if set, hears of each warning that Progress has shown
 }

@@ -93,12 +93,14 @@ func Execute(ctx context.Context, s *stack.Stack, plan *Plan) (*Report, error) {
 			defer r.second.Stop()
 		}
 	}
-	if plan.mayFindCached() {
-		r.emptyCaches(ctx)
-	}
-	if err := r.measureAll(ctx); errors.Is(err, errCached) {
-		r.startAgainCold(ctx, err)
-	}
+	r.leavingAsFound(ctx, func() {
+		if plan.mayFindCached() {
+			r.emptyCaches(ctx)
+		}
+		if err := r.measureAll(ctx); errors.Is(err, errCached) {
+			r.startAgainCold(ctx, err)
+		}
+	})
 	r.finish(ctx)
 	return r.report, nil
 }
@@ -286,7 +288,8 @@ func (t *trial) measure(ctx context.Context, run *Run, what call, cold bool) err
 	t.tokensDone.Add(int64(run.MaxTokens))
 	r.progress.advance(t.workFor(run.MaxTokens))
 	t.recording.Go(func() {
-		if run.Record = sent.record(); cold && run.CachedTokens == nil && run.Outcome == record.OK {
+		run.Record = sent.record()
+		if cold && run.CachedTokens == nil && run.Outcome == record.OK && t.contender.dwarfsTemplate(run) {
 			run.SetPrefillRate(0)
 		}
 		run.Dropped = r.workload.kind().reasonToDrop(run)

@@ -72,7 +72,7 @@ func TestResultFigures(t *testing.T) {
 	if x.TTFTSource != record.FromServer || *x.MedianTTFTClientMs < 40 {
 		t.Errorf("TTFT is from the %s, and the client's is %v", x.TTFTSource, *x.MedianTTFTClientMs)
 	}
-	near(t, "prefill", x.MedianPrefillTokPerSec, *x.MedianPromptTokens/0.020, 1e-6)
+	equal(t, "prefill rate, which a cached template would flatter", x.MedianPrefillTokPerSec, nil)
 	near(t, "load time", x.LoadMs, 1500, 0)
 	near(t, "watts", x.GPUWatts, probetest.GPUWatts, 0.02)
 	near(t, "tok/s/W", x.TokPerSecPerWatt, 45.45/probetest.GPUWatts, 0.02)
@@ -253,6 +253,39 @@ func TestABrokenDatabaseCostsOnlyTheHistory(t *testing.T) {
 	r := l.run(l.plan("code"), ollama("o", 50))
 	warned(t, r.Warnings, "not_stored", "--export")
 	equal(t, "runs", len(r.Results[0].Runs), 3)
+}
+
+func TestABenchmarkOutlastsItsDatabase(t *testing.T) {
+	for name, disturb := range map[string]func(path string, request int){
+		"deleted": func(path string, request int) {
+			if request == 3 {
+				os.Remove(path)
+			}
+		},
+		"unwritable at first": func(path string, request int) {
+			if request == 0 {
+				_ = os.Mkdir(path, 0o700)
+			} else if request == 3 {
+				os.Remove(path)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLab(t)
+			f, db := ollama("o", 50), l.db()
+			f.before = func(_ http.ResponseWriter, _ *http.Request, request int) bool {
+				if request == 3 {
+					time.Sleep(time.Second) // until the first runs have been stored, or tried
+				}
+				disturb(db.Path, request)
+				return false
+			}
+			r := l.run(l.plan("code"), f)
+			stored, err := Load(db, r.ID)
+			l.succeed(err)
+			equal(t, "stored", fmt.Sprint(stored.State, len(stored.Results[0].Runs), r.Warnings), "complete3 []")
+		})
+	}
 }
 
 func TestSimulatedResultsStayOutOfRealHistory(t *testing.T) {

@@ -54,7 +54,9 @@ func openSession(ctx context.Context, s *stack.Stack, o Options, likelyModel str
 		return nil, errors.Join(err, listener.Close())
 	}
 	s.Serve(listener, proxy.Config{Kind: record.Bench, APIKey: se.key}) // if it fails, so does each request
-	if <-s.Registry.Ready(); ctx.Err() != nil {
+	select {
+	case <-s.Registry.Ready():
+	case <-ctx.Done():
 		return se, nil
 	}
 	if err := se.choose(likelyModel); err != nil {
@@ -137,7 +139,13 @@ func (s *session) inTurn(ctx context.Context, measure func(*contender)) {
 			return
 		}
 		measure(c)
-		s.unload(ctx, c)
+		switch isLast := i == len(s.contenders)-1; {
+		case isLast && c.found.SwapsModels() && c.found.Holds(c.Model): // it would only be loaded again
+		case c.isUsersOwn():
+			s.warn("cannot_unload", "%s stays in memory while others run, because LM Studio would not get all its settings back. If memory is tight, eject it first.", c)
+		default:
+			s.unload(ctx, c)
+		}
 	}
 }
 
@@ -145,11 +153,7 @@ func (s *session) unload(ctx context.Context, c *contender) {
 	if c.kind == engine.Reference {
 		return
 	}
-	patience := unloadPatience
-	if ctx.Err() != nil {
-		patience = 2 * time.Second // someone is waiting to get their terminal back
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := s.outlasting(ctx, unloadPatience)
 	defer cancel()
 	switch err := c.engine.Unload(ctx, c.Model); {
 	case err == nil:
@@ -218,7 +222,8 @@ func problemOf(rec *record.Record) string {
 // warmUp loads the model and has it generate once, untimed. It returns the load time, if there was one.
 func (s *session) warmUp(ctx context.Context, c *contender, contextLength int) (*engine.Loading, error) {
 	s.progress.show("Warming up " + c.String())
-	limited, cancel := context.WithTimeout(ctx, s.Timeout)
+	// An engine goes on loading without us, and the model would then be left behind.
+	limited, cancel := s.outlasting(ctx, s.Timeout)
 	defer cancel()
 	loading, err := c.engine.Load(limited, c.Model, contextLength)
 	if err != nil {
@@ -229,6 +234,7 @@ func (s *session) warmUp(ctx context.Context, c *contender, contextLength int) (
 	if err != nil && rec.Outcome != record.Truncated { // a reply that broke off has still warmed the engine
 		return nil, fmt.Errorf("the warm-up failed: %w", err)
 	}
+	c.warmUpPrompt = rec.PromptTokens
 	reloads := c.kind == engine.Ollama && contextLength > 0 && contextLength != before.ContextLength
 	switch {
 	case loading != nil || record.Or(before.Loaded, true) && !reloads:

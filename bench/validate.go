@@ -65,7 +65,7 @@ func Validate(ctx context.Context, s *stack.Stack, o Options) (*Validation, erro
 	defer span.End()
 	v := &Validation{MetricsVersion: record.MetricsVersion, Host: s.Sampler.Host(), Simulated: s.Demo, Results: []*CrossCheck{}}
 	se.progress.expect(float64(len(se.contenders)*o.Runs), time.Duration(len(se.contenders)-1)*o.Cooldown)
-	se.inTurn(ctx, func(c *contender) {
+	examine := func(c *contender) {
 		check, err := se.crossCheck(ctx, c)
 		if check != nil {
 			v.Results = append(v.Results, check)
@@ -76,7 +76,8 @@ func Validate(ctx context.Context, s *stack.Stack, o Options) (*Validation, erro
 		if err != nil && ctx.Err() == nil {
 			se.warn("engine_failed", "%s could not be measured in full: %v. %s", c, err, advice(err.Error()))
 		}
-	})
+	}
+	se.leavingAsFound(ctx, func() { se.inTurn(ctx, examine) })
 	if ctx.Err() != nil {
 		se.warn("interrupted", "The validation was interrupted; these are the runs that had finished. Run it again for the rest.")
 	}
@@ -179,7 +180,7 @@ func (s *session) directly(ctx context.Context, c *contender, prompt message) (r
 	var tokens int
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent = time.Now() }})
 	what := openAICall(c.Model, s.limit(validationTokens), prompt)
-	status, err := s.post(ctx, c.engine.URL.String()+what.path, c.engine.Key(), http.Header{}, what.body, s.Timeout, func(body io.Reader) error {
+	status, err := s.post(ctx, c.engine.URL.String()+what.path, c.engine.Key(), http.Header{"Via": {s.stack.Registry.Via()}}, what.body, s.Timeout, func(body io.Reader) error {
 		return readEvents(body, func(e *event) {
 			now := time.Now()
 			if first.IsZero() && e.delta() != (delta{}) {

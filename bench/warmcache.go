@@ -33,9 +33,25 @@ func (r *runner) emptyCaches(ctx context.Context) {
 		r.plan.Cold = true
 		return
 	}
+	if at := slices.IndexFunc(r.contenders, r.mayHideCache); at >= 0 {
+		r.warnNow(cacheWarm, "%s may have these prompts in its cache, and neither empties it nor says so, so the replay runs with --cold.", r.contenders[at])
+		r.plan.Cold = true
+		return
+	}
 	for _, c := range loaded {
 		r.unload(ctx, c)
 	}
+}
+
+// mayHideCache holds for an engine that could answer from its cache unnoticed, and has met the prompts
+// while they were recorded, or may have in an earlier replay.
+func (r *runner) mayHideCache(c *contender) bool {
+	if c.found.SwapsModels() || c.kind.CountsCachedTokens() {
+		return false
+	}
+	earlier, _ := List(r.db, store.Filter{Engine: c.Engine, Model: c.Model}) // a database that fails is reported when it is written to
+	return slices.ContainsFunc(earlier, func(b *Report) bool { return b.Workload == Replay }) ||
+		slices.ContainsFunc(r.plan.Recording.requests, func(q recordedRequest) bool { return q.Engine != "" && q.Model == c.Model })
 }
 
 // abandonIfCached watches the runs that the trial is about to make, for an engine that cannot unload.
@@ -91,4 +107,10 @@ func (a *cacheAudit) isUnexplained(run *Run) bool {
 	// An engine always reads the last token. To know all the others it must have met this very prompt.
 	knewItAll := cached > 1 && cached >= length-1
 	return knewItAll && !a.lengths[length] || cached > a.longest+templateTokens
+}
+
+// dwarfsTemplate reports whether a run's prompt is so long that it hardly matters if the engine had the chat template cached.
+func (c *contender) dwarfsTemplate(run *Run) bool {
+	const times = 10
+	return c.warmUpPrompt != nil && record.Or(run.PromptTokens, 0) >= times**c.warmUpPrompt
 }

@@ -3,7 +3,6 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -86,16 +85,26 @@ func TestAModelThatLMStudioHoldsIsReplayedColdWithItsSettings(t *testing.T) {
 		"/v1/models":     json.RawMessage(`{"data":[{"id":"m","owned_by":"organization_owner"}]}`),
 		"/api/v1/models": json.RawMessage(`{"models":[{"key":"m","loaded_instances":[{"id":"m","config":{"context_length":32768}}]}]}`),
 	}
-	studio.before = func(w http.ResponseWriter, r *http.Request, _ int) bool {
-		unloads := strings.HasSuffix(r.URL.Path, "/unload")
-		if unloads {
-			http.NotFound(w, r) // or the benchmark would end by waiting for the model to go
-		}
-		return unloads
-	}
 	r := l.run(l.replayPlan(`{"prompt":"one two"}`), studio)
 	warned(t, r.Warnings, cacheWarm, "LM Studio")
 	equal(t, "the prompt, after its opening", studio.seen()[1].prompt[len(fresh()):], "one two")
+
+	l.run(l.plan("code"), studio, plain("after"))
+	for _, request := range studio.seen() {
+		equal(t, request.path+" loads or unloads", strings.HasPrefix(request.path, "/api/v1/models/"), false)
+	}
+}
+
+func TestAnEngineThatHidesItsCacheIsReplayedColdOnceItHasMetThePrompts(t *testing.T) {
+	l := newLab(t)
+	replay := func(f *fakeEngine, line string) (sent string) {
+		l.run(l.replayPlan(line), f)
+		return f.seen()[len(f.seen())-1].prompt
+	}
+	recordedOn, other := plain("recorded"), plain("other")
+	equal(t, "recorded there", replay(recordedOn, `{"engine":"openai","model":"m-1b","body":{"prompt":"one two"}}`)[len(fresh()):], "one two")
+	equal(t, "new to it", replay(other, `{"prompt":"one two"}`), "one two")
+	equal(t, "replayed before", replay(other, `{"prompt":"one two"}`)[len(fresh()):], "one two")
 }
 
 func (l *lab) replayPlan(lines ...string) *Plan {

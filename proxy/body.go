@@ -1,12 +1,11 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -17,7 +16,7 @@ import (
 const (
 	// chunkedLength is fasthttp's content length for a chunked body.
 	chunkedLength = -1
-	// A body that asks for no tokens is held only up to this size, since it too may name a model.
+	// A body that asks for no tokens streams from this size on, unless routing needs its model.
 	maxHeldOtherwise = 4 << 20
 )
 
@@ -27,6 +26,9 @@ type heldBody struct {
 	bytes    []byte
 	reserved int64
 	asked    *dialect.Request
+
+	decoded       []byte // see plainBody
+	triedDecoding bool
 }
 
 // readBody holds the body or arranges for it to stream. It reports false if the request has been dealt with.
@@ -36,7 +38,8 @@ func (x *exchange) readBody() bool {
 	}
 	length := x.ctx.Request.Header.ContentLength()
 	source := &bodyReader{x: x, stream: x.ctx.RequestBodyStream(), missing: length}
-	if x.api == nil && (length == chunkedLength || length > maxHeldOtherwise) {
+	isLarge := length == chunkedLength || length > maxHeldOtherwise
+	if x.api == nil && (length > x.server.Limits.Body || isLarge && !x.hasChoice()) {
 		x.upload = &upload{source: source}
 		return true
 	}
@@ -53,6 +56,9 @@ func (x *exchange) readBody() bool {
 		n, err := fill(source, held[len(held):size])
 		x.body.bytes = held[:len(held)+n]
 		switch {
+		case x.api == nil && len(x.body.bytes) > x.server.Limits.Body && (err == nil || errors.Is(err, io.EOF)):
+			x.streamOn(source, err != nil)
+			return true
 		case errors.Is(err, io.EOF) || len(x.body.bytes) == length:
 			return !x.server.refuseIfTooLarge(x.ctx, len(x.body.bytes))
 		case err != nil:
@@ -60,6 +66,16 @@ func (x *exchange) readBody() bool {
 			return false
 		}
 	}
+}
+
+// streamOn turns a body that is too long to hold into an upload, routed by what has come so far.
+func (x *exchange) streamOn(rest io.Reader, hasEnded bool) {
+	x.asked()
+	x.upload = &upload{source: bytes.NewReader(x.body.bytes)}
+	if !hasEnded {
+		x.upload.source = io.MultiReader(x.upload.source, rest)
+	}
+	x.body.bytes = nil
 }
 
 // fill is io.ReadFull, except that it tells a body's end from a cut.
@@ -81,11 +97,17 @@ func (s *Server) refuseIfTooLarge(ctx *fasthttp.RequestCtx, size int) bool {
 	return size > s.Limits.Body
 }
 
+// account counts size bytes as held for this request, and reports whether there is room for them.
+func (x *exchange) account(size int) bool {
+	total := x.server.buffered.Add(int64(size) - x.body.reserved)
+	x.body.reserved = int64(size)
+	return total <= x.server.Limits.AllBodies
+}
+
 func (x *exchange) reserve(size int) bool {
 	s := x.server
-	total := s.buffered.Add(int64(size) - x.body.reserved)
 	// Small requests go on flowing while large ones have taken the room.
-	if x.body.reserved = int64(size); total <= s.Limits.AllBodies || size <= largeBuffer {
+	if x.account(size) || size <= largeBuffer {
 		return true
 	}
 	message := fmt.Sprintf("The requests being received exceed %d MiB together; try again shortly.", s.Limits.AllBodies>>20)
@@ -95,26 +117,31 @@ func (x *exchange) reserve(size int) bool {
 	return false
 }
 
+// dropBody frees the body once nothing is writing it.
 func (x *exchange) dropBody() {
-	x.server.buffered.Add(-x.body.reserved)
-	returnBuffer(x.body.bytes)
-	x.body.bytes, x.body.reserved = nil, 0
+	s, held, reserved := x.server, x.body.bytes, x.body.reserved
+	x.body.bytes, x.body.decoded, x.body.reserved = nil, nil, 0
+	if late := x.late; late != nil && held != nil {
+		go func() {
+			<-late.done
+			s.free(held, reserved)
+		}()
+		return
+	}
+	s.free(held, reserved)
+}
+
+func (s *Server) free(body []byte, reserved int64) {
+	s.buffered.Add(-reserved)
+	returnBuffer(body)
 }
 
 // asked reads the held body on first use: before it is sent if routing needs that, otherwise after.
 func (x *exchange) asked() *dialect.Request {
 	if x.body.asked == nil {
-		x.body.asked = dialect.ReadRequest(x.api, x.body.bytes)
+		x.body.asked = dialect.ReadRequest(x.api, x.plainBody())
 	}
 	return x.body.asked
-}
-
-func (x *exchange) wantedModel() string {
-	if escaped, ok := strings.CutPrefix(pathOf(x.target), "/v1/models/"); ok && x.ctx.IsGet() {
-		model, _ := url.PathUnescape(escaped) // a bad escape names no model
-		return model
-	}
-	return x.asked().Model
 }
 
 // A bodyReader makes up for two things that fasthttp's stream does: it ends cleanly when an upload

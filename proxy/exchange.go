@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,11 +28,15 @@ type exchange struct {
 	ctx    *fasthttp.RequestCtx
 	client *clientConn
 
-	target string // for the engine: the raw path and query, less any pin
-	engine *engine.Engine
-	body   heldBody
-	upload *upload // set instead of body for one that streams through
-	head   responseHead
+	pin       string // the engine that the path names, if any
+	target    string // for the engine: the raw path and query, less any pin
+	path      string // that path as the engine will read it
+	engine    *engine.Engine
+	searching bool // another engine may have the path that this one lacks
+	body      heldBody
+	late      *lateWrite
+	upload    *upload // set instead of body for one that streams through
+	head      responseHead
 	measurement
 
 	generating  atomic.Bool
@@ -49,13 +54,14 @@ type exchange struct {
 func (s *Server) relay(ctx *fasthttp.RequestCtx) {
 	x := &exchange{server: s, ctx: ctx, client: clientOf(ctx), workspace: takeWorkspace()}
 	defer x.workspace.release()
-	var pin string
-	pin, x.target = splitPin(target(ctx))
-	if ctx.IsPost() {
-		x.api = dialect.ForPath(pathOf(x.target))
+	x.pin, x.target = splitPin(target(ctx))
+	x.path = dialect.Clean(pathOf(x.target))
+	// A benchmark that has to reach its engine through this proxy keeps its own records.
+	if ctx.IsPost() && !slices.ContainsFunc(ctx.Request.Header.PeekAll("Via"), engine.IsBenchmark) {
+		x.api = dialect.ForPath(dialect.RouteIn(x.path))
 	}
 	s.Engines.AwaitFirstLook()
-	if pin == "" && s.answerForAll(ctx, pathOf(x.target)) {
+	if x.pin == "" && s.answerForAll(ctx, x.path) {
 		return
 	}
 	defer x.dropBody()
@@ -69,35 +75,21 @@ func (s *Server) relay(ctx *fasthttp.RequestCtx) {
 	defer s.watch.remove(x)
 	defer x.finish()
 	x.watchClient(x.upload == nil)
-	if x.route(pin) {
+	if x.route() {
 		x.engine.Occupy()
-		defer x.engine.Vacate()
+		defer func() { x.engine.Vacate() }() // it may be another by then
 		x.forward()
 	}
 }
 
-// route picks the engine, and reports false after answering that there is none.
-func (x *exchange) route(pin string) bool {
-	var (
-		engines = x.server.Engines
-		none    *engine.NoRoute
-	)
-	if pin != "" {
-		x.engine, none = engines.Pinned(pin)
-	} else if x.engine = engines.Only(); x.engine == nil {
-		x.engine, none = engines.Route(dialect.FamilyOf(pathOf(x.target)), x.wantedModel())
-	} else if x.api != nil && x.engine.WasDown() {
-		engines.LookAgain() // it may be back, and what it is decides how its replies are read
-	}
-	if x.startRecord(); none != nil {
-		x.unreachable(none.Status, none.Code, none.Message)
-	}
-	return none == nil
-}
-
 func (x *exchange) forward() {
 	err := x.send()
+	for err == nil && x.moveOn() {
+		err = x.send()
+	}
 	if err == nil {
+		x.dropBody()
+		x.engine.Heard()
 		x.respond()
 		return
 	}
@@ -117,6 +109,8 @@ func (x *exchange) forward() {
 // connect gives the exchange a connection to its engine: an idle one if allowed, else a new one.
 func (x *exchange) connect(reuse bool) (*engineConn, error) {
 	x.releaseEngine(false)
+	_ = x.late.stop() // an earlier attempt's
+	x.late = nil
 	var conn *engineConn
 	if reuse {
 		conn = x.server.pool.take(x.engine)

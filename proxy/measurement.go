@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/hex"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -39,7 +38,7 @@ func (x *exchange) startRecord() {
 	rec := &record.Record{Trace: joinTrace(header)}
 	rec.Kind, rec.API, rec.MetricsVersion = cmp.Or(x.server.Kind, record.Live), x.api.Name, record.MetricsVersion
 	rec.Request.Received, rec.Request.Operation = x.ctx.Time(), x.api.Operation
-	rec.Request.Route = strings.TrimSuffix(pathOf(x.target), "/")
+	rec.Request.Route = dialect.RouteIn(x.path)
 	// What stands if the exchange ends in a panic.
 	rec.Outcome, rec.Error = record.Cancelled, "the proxy failed while relaying"
 	x.rec, x.sent = rec, time.Now()
@@ -72,11 +71,11 @@ func (x *exchange) observe() {
 		rec.Model, rec.Simulated = state.ServedModel(r.Model, ""), state.Kind == engine.Reference
 		r.EngineHost, r.EnginePort, r.EngineLocal = x.engine.URL.Hostname(), x.engine.Port(), x.engine.Local()
 		model := state.Find(rec.Model)
-		r.EngineLocal = r.EngineLocal && (model == nil || !model.Remote)
+		r.EngineLocal = r.EngineLocal && !state.RunsElsewhere(cmp.Or(r.Model, rec.Model))
 		r.MayLoad = rec.Kind == record.Live && state.MayLoad(model) // a benchmark has warmed its model up
 		x.server.watch.countIn(x)
 	}
-	x.observation = x.server.Observer.Begin(rec, x.engine, x.body.bytes)
+	x.observation = x.server.Observer.Begin(rec, x.engine, x.plainBody())
 }
 
 // unobserved stands in for an Observation that failed to begin.
@@ -104,8 +103,7 @@ func (x *exchange) headArrived() {
 	kind := engine.Kind(x.rec.EngineKind)
 	x.meter.Reset(x.api, meter.Quirks{FillerZeros: kind == engine.Ollama, LoadingAsReasoning: kind == engine.LlamaSwap})
 	x.rec.Status, x.metering = x.head.status, true
-	encoding := x.parsed.ContentEncoding()
-	compressed := len(encoding) > 0 && !is(encoding, "identity")
+	compressed := isCompressed(x.parsed.ContentEncoding())
 	if compressed {
 		x.meter.GiveUp()
 	}

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -23,28 +25,41 @@ func (s *Server) answerForAll(ctx *fasthttp.RequestCtx, path string) bool {
 	if s.Engines.Only() != nil {
 		return false
 	}
-	listKey := ""
+	listPath, listKey := "", ""
 	switch path {
 	case "/v1/models", "/models":
-		listKey = "data"
+		listPath, listKey = "/v1/models", "data"
 	case "/api/tags", "/api/ps":
-		listKey = "models"
+		listPath, listKey = path, "models"
 	}
 	listing, preflight := listKey != "" && ctx.IsGet(), isPreflight(&ctx.Request.Header)
 	if !listing && !preflight {
 		return false
 	}
-	s.Engines.LookAgain()
-	engines := slices.DeleteFunc(slices.Clone(s.Engines.Speakers(dialect.FamilyOf(path))), func(e *engine.Engine) bool { return !e.State().Up })
+	s.Engines.Glance()
+	engines := s.Engines.Up(dialect.FamilyOf(cmp.Or(listPath, path)))
 	if len(engines) < 2 {
 		return false
 	}
 	if listing {
-		mergeLists(ctx, listKey, s.askAll(ctx, engines, map[string]string{"data": "/v1/models", "models": path}[listKey]))
+		mergeLists(ctx, listKey, s.lists(ctx, engines, listPath))
 	} else {
-		mergePreflights(ctx, s.askAll(ctx, engines, path))
+		mergePreflights(ctx, s.askAll(ctx, engines, (&url.URL{Path: path}).EscapedPath()))
 	}
 	return true
+}
+
+// lists returns what the engines said at their last look, so that a slow one holds nobody up.
+// Only the engines can tell what a page of another origin may see.
+func (s *Server) lists(ctx *fasthttp.RequestCtx, engines []*engine.Engine, path string) []*engine.Answer {
+	answers := make([]*engine.Answer, len(engines))
+	for i, e := range engines {
+		answers[i] = e.State().Answered(path)
+	}
+	if fromAnotherSite(&ctx.Request.Header) || slices.Contains(answers, nil) {
+		return s.askAll(ctx, engines, path)
+	}
+	return answers
 }
 
 // askAll leaves out the client's credentials, which were meant for one engine at most.

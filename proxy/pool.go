@@ -23,6 +23,8 @@ type engineConn struct {
 	idleSince time.Time // zero on a new connection
 }
 
+func (c *engineConn) isTLS() bool { return c.Conn != net.Conn(c.socket) }
+
 // close skips TLS's goodbye, which could wait on an engine that reads nothing.
 func (c *engineConn) close() { _ = c.socket.Close() }
 

@@ -20,12 +20,12 @@ func (x *exchange) send() error {
 		// An engine may refuse a request before reading it all, so after a failed write its answer is still read.
 		writeErr := x.writeRequest(conn, parts)
 		x.observe()
-		if conn.idleSince.IsZero() {
+		isNew := conn.idleSince.IsZero()
+		if isNew && !x.searching { // no second attempt can need it
 			x.dropBody()
 		}
 		err = x.readHead(conn)
-		if err == nil || conn.idleSince.IsZero() || !x.neverRead(conn, errors.Join(writeErr, err)) {
-			x.dropBody()
+		if err == nil || isNew || !x.neverRead(conn, errors.Join(writeErr, x.late.stop(), err)) {
 			return err
 		}
 	}
@@ -46,10 +46,10 @@ func (x *exchange) neverRead(conn *engineConn, err error) bool {
 	return reset
 }
 
-// outgoingBody returns the held body in parts, changed only to ask for token counts.
+// outgoingBody returns the held body in parts, changed only to ask for token counts. A changed one is not compressed again.
 func (x *exchange) outgoingBody() [][]byte {
 	if x.api != nil && x.api.HasUsageOption && !x.server.Passive && x.engine.State().Kind.CountsOnlyIfAsked() {
-		if parts := x.asked().AskForUsage(x.body.bytes); parts != nil {
+		if parts := x.asked().AskForUsage(x.plainBody()); parts != nil {
 			x.filtering = true
 			x.filter.Reset()
 			return parts
@@ -66,19 +66,13 @@ func (x *exchange) writeRequest(conn *engineConn, parts [][]byte) error {
 	out := x.appendRequestHead(x.out[:0], length)
 	defer func() { x.out = out[:0] }()
 	x.startClock()
-	// Small parts travel with their neighbours in one write; a large one is not worth copying.
+	// A small body travels with the head in one write; a large one is not worth copying.
+	if length > largeBuffer/4 {
+		return x.writeLarge(conn, out, parts)
+	}
+	out = grow(out, len(out)+length)
 	for _, part := range parts {
-		if len(out)+len(part) <= largeBuffer/4 {
-			out = append(grow(out, len(out)+len(part)), part...)
-			continue
-		}
-		if _, err := conn.Write(out); err != nil {
-			return err
-		}
-		if _, err := conn.Write(part); err != nil {
-			return err
-		}
-		out = out[:0]
+		out = append(out, part...)
 	}
 	_, err := conn.Write(out)
 	if x.upload != nil {
@@ -102,6 +96,7 @@ func (x *exchange) appendRequestHead(out []byte, heldLength int) []byte {
 		return is(name, "Host") || is(name, "Expect") || is(name, ClientHeader) || is(name, TagHeader) ||
 			(lendKey || s.APIKey != "") && (is(name, "Authorization") || is(name, "X-Api-Key")) ||
 			x.api != nil && is(name, "Accept-Encoding") ||
+			x.filtering && is(name, "Content-Encoding") ||
 			x.upload == nil && is(name, "Trailer") ||
 			tellTrace && is(name, "Traceparent")
 	})

@@ -49,7 +49,7 @@ func (x *exchange) respond() {
 // engineKeepsAlive allows for llama.cpp, which closes after each stream although it says it will not.
 func (x *exchange) engineKeepsAlive() bool {
 	closesSilently := x.head.fromEngine == inChunks && x.engine.State().Kind == engine.LlamaCpp
-	return !x.parsed.ConnectionClose() && !closesSilently && x.upload == nil
+	return !x.parsed.ConnectionClose() && !closesSilently && x.upload == nil && x.late.succeeded()
 }
 
 // An ending says whether, and how, the engine's body has ended.
@@ -128,6 +128,7 @@ func (x *exchange) conclude(err error, at time.Time) {
 	}
 	switch cause := x.abortCause(); {
 	case err == nil:
+		x.engine.Heard()
 		x.completed(at)
 	case cause != nil:
 		x.cancelled(cause)

@@ -78,7 +78,8 @@ func startWith(t *testing.T, s setup) *rig {
 	}
 	r.server = proxy.New(s.Config)
 	go func() { _ = r.server.Serve(s.listener) }()
-	go r.registry.Watch(t.Context())
+	go r.registry.Watch()
+	t.Cleanup(r.registry.Close)
 	await(t, r.registry.Ready())
 	t.Cleanup(func() {
 		r.client.CloseIdleConnections()

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -123,4 +125,68 @@ func TestEnginesComeAndGo(t *testing.T) {
 	r.post(chatPath, `{"model":"gpt-4"}`)
 	rec := r.record(record.OK)
 	equal(t, "another engine on the port", rec.Engine+" "+rec.Model, "llama.cpp tiny")
+}
+
+func TestAPathIsMeasuredHoweverItIsSpelled(t *testing.T) {
+	r := start(t, serveEngine(t, captures.Ollama(t), saying("ollama")), serveEngine(t, offering("", "beta"), saying("b")))
+	for target, route := range map[string]string{
+		"/" + chatPath: chatPath, "/v1//chat/completions/": chatPath, "/v1/chat/%63ompletions?a": chatPath, "/v1/../v1/completions": "/v1/completions",
+		"/upstream/org/beta" + chatPath: chatPath, "/v/chat/completions": chatPath,
+	} {
+		w := r.dial(rawPost(target, `{"model":"beta"}`))
+		contains(t, w.until("\r\n\r\n"), "Answered: b "+target+"\r\n")
+		equal(t, target, r.record(record.OK).Request.Route, route)
+	}
+	contains(t, r.dial("GET //v1/models HTTP/1.1\r\nHost: localhost\r\n\r\n").until("]"), "tiny", "beta")
+}
+
+func TestAPathGoesToTheEngineThatHasIt(t *testing.T) {
+	having := func(name string, paths ...string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if !slices.Contains(paths, r.URL.Path) {
+				w.Header().Set("Answered", "404")
+				w.WriteHeader(http.StatusNotFound)
+				return
+			}
+			digesting(name)(w, r)
+		}
+	}
+	r := start(t, serveEngine(t, captures.Ollama(t), having("ollama")), serveEngine(t, offering("", "alpha"), having("a", "/health")),
+		serveEngine(t, captures.LlamaCpp(t), having("llama.cpp", "/health", "/tokenize", "/v1/rerank", "/api/blobs/x")))
+	body := `{"content":"` + strings.Repeat("x", 1<<20) + `"}`
+	for path, want := range map[string]string{
+		"/health": "a " + digest(body), "/tokenize": "llama.cpp " + digest(body), "/v1/rerank": "llama.cpp " + digest(body),
+		"/nowhere": "404", "/api/blobs/x": "404", "/_asiai/to/ollama/health": "404",
+	} {
+		equal(t, path, r.post(path, body).Header.Get("Answered"), want)
+	}
+}
+
+func TestAWebSocketForTokensIsNotSentToAGuess(t *testing.T) {
+	r := twoEngines(t, setup{})
+	upgrade := func(target string) answer { return r.get(target, "Connection", "Upgrade", "Upgrade", "websocket") }
+	refused := upgrade("/v1/responses")
+	contains(t, refused.Status+refused.body, "426", "Use HTTP")
+	contains(t, upgrade("/v1/responses?model=beta").Header.Get("Answered"), "b ")
+	contains(t, upgrade("/_asiai/to/openai/v1/responses").Header.Get("Answered"), "a ")
+}
+
+func TestASilentEngineHoldsUpNoList(t *testing.T) {
+	var stopped atomic.Bool
+	r := start(t, serveEngine(t, offering("", "alpha"), nil), serveEngine(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if stopped.Load() {
+			<-r.Context().Done()
+		}
+		offering("", "beta").ServeHTTP(w, r)
+	}), nil))
+	stopped.Store(true)
+	contains(t, r.get("/v1/models").body, "alpha", "beta") // which only an earlier answer can have told
+}
+
+func TestABenchmarksRequestsLeaveNoRecord(t *testing.T) {
+	r := twoEngines(t, setup{})
+	benchmark := must(engine.NewRegistry(engine.Options{Bench: true}))(t)
+	contains(t, r.post(chatPath, `{"model":"beta"}`, "Via", benchmark.Via()).Header.Get("Answered"), "b ")
+	r.post(chatPath, `{"model":"alpha"}`, "Via", "1.1 another-proxy")
+	equal(t, "the only record's model", r.record(record.OK).Model, "alpha")
 }

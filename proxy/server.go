@@ -31,9 +31,9 @@ import (
 
 const (
 	// OwnPrefix starts the proxy's own routes, so that they shadow none of an engine's.
-	OwnPrefix = "/_asiai/"
+	OwnPrefix = dialect.OwnPrefix
 	// PinPrefix, an engine's name and a path send a request to that engine.
-	PinPrefix = OwnPrefix + "to/"
+	PinPrefix = dialect.PinPrefix
 	// ClientHeader names the calling app in records. TagHeader comes back in record.Request.Tag.
 	// Neither reaches the engine.
 	ClientHeader = "X-Asiai-Client"
@@ -244,7 +244,7 @@ func (s *Server) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
 // handleExpect refuses before the client sends a body that would be refused anyway.
 func (s *Server) handleExpect(ctx *fasthttp.RequestCtx) int {
 	_, rest := splitPin(target(ctx))
-	if !s.admit(ctx) || dialect.ForPath(pathOf(rest)) != nil && s.refuseIfTooLarge(ctx, ctx.Request.Header.ContentLength()) {
+	if !s.admit(ctx) || dialect.RouteIn(dialect.Clean(pathOf(rest))) != "" && s.refuseIfTooLarge(ctx, ctx.Request.Header.ContentLength()) {
 		return ctx.Response.StatusCode()
 	}
 	return http.StatusContinue

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -100,6 +101,14 @@ func (s *socket) writeAll(fd uintptr) bool {
 		t.done += n
 	}
 	return true
+}
+
+// writeWithoutWaiting writes as much as the buffers take.
+func (s *socket) writeWithoutWaiting(p []byte) (int, error) {
+	s.writing = transfer{buffer: p}
+	err := s.raw.Control(func(fd uintptr) { s.writeAll(fd) })
+	s.writing.buffer = nil
+	return s.writing.done, cmp.Or(err, os.NewSyscallError("write", s.writing.err))
 }
 
 // peerGone reports, without waiting, whether the peer has closed. What the peer sent meanwhile is

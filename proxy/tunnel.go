@@ -3,11 +3,16 @@ package proxy
 import (
 	"io"
 	"net"
+
+	"asiai-proxy/internal/dialect"
 )
 
 // tunnel carries an upgraded connection, such as a WebSocket, both ways. It is no request for
 // tokens, so it leaves no record, and a shutdown does not wait for it.
 func (x *exchange) tunnel(conn *engineConn) {
+	if x.upgradesForTokens() {
+		x.server.sparse.Warn("tunnel", "A WebSocket to "+dialect.RouteIn(x.path)+" is passed to "+x.engine.Name()+", and what it carries is not measured. Have the app use HTTP.")
+	}
 	head := appendField(x.appendResponseFields(nil), "Connection", "Upgrade")
 	head = append(appendField(head, "Upgrade", x.parsed.Peek("Upgrade")), crlf...)
 	x.watchClient(false)

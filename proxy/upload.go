@@ -11,7 +11,7 @@ import (
 // An upload streams a body, of any size, to the engine. It has a goroutine of its own because
 // an engine may answer, or refuse, before it has read all of it.
 type upload struct {
-	source   *bodyReader
+	source   io.Reader
 	done     chan struct{}
 	consumed atomic.Bool // the client's whole body has been read
 }

@@ -113,12 +113,15 @@ func TestTheStandardVariables(t *testing.T) {
 
 func TestEndpointsAsPeopleWriteThem(t *testing.T) {
 	for given, want := range map[string]string{
-		"localhost:4317":         "traces to http://localhost:4317 (gRPC)",
-		"127.0.0.1:4318":         "traces to http://127.0.0.1:4318/v1/traces (HTTP)",
-		"collector.example:4317": "traces to https://collector.example:4317 (gRPC)",
-		"tcp://localhost":        "must be an http or https URL",
+		"localhost:4317":             "traces to http://localhost:4317 (gRPC)",
+		"127.0.0.1:4318":             "traces to http://127.0.0.1:4318/v1/traces (HTTP)",
+		"collector.example:4317":     "traces to https://collector.example:4317 (gRPC)",
+		"tcp://localhost":            "must be an http or https URL",
+		"localhost:4318?k=SECRET":    "OTEL_EXPORTER_OTLP_HEADERS",
+		"localhost:x/#SECRET":        "OTEL_EXPORTER_OTLP_HEADERS",
+		"http://me:SECRET@localhost": "OTEL_EXPORTER_OTLP_HEADERS",
 	} {
-		if got := fmt.Sprint(FindEndpoints(given)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(FindEndpoints(given)); !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
 			t.Errorf("%s: got %s, want %s", given, got, want)
 		}
 	}

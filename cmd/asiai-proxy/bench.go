@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +42,7 @@ func exportFormats(hasRuns bool) map[string]func(io.Writer, result) error {
 const demoTokens = 64
 
 const (
-	unloadHelp  = "Each model is unloaded after its turn where the engine can do that, also one that was loaded before."
+	restoreHelp = "Models are unloaded between turns, and afterwards each engine holds what it held before."
 	noArguments = "no arguments; name a model with -m, and an engine with -e"
 )
 
@@ -86,7 +85,7 @@ func (a *app) benchCommand() *cobra.Command {
 		Long: `Runs the same prompts on each engine in turn, through the same relay that 'serve' uses, and
 says which is faster beyond the noise. --context-size, --cache, --concurrency and --rate each
 choose another workload. Exits with 3 if the machine is too hot or short of memory to measure.
-` + unloadHelp,
+` + restoreHelp,
 		Example: `  asiai-proxy bench --demo
   asiai-proxy bench -m qwen3:8b --export report.html
   asiai-proxy bench -e ollama -m qwen3:8b -m gemma3:12b
@@ -200,11 +199,12 @@ func measure[R result](a *app, command *cobra.Command, o *bench.Options, e expor
 	if a.out.Width > 0 && a.err.Width > 0 { // one screen has both
 		o.Warned = func(message string) { shown = append(shown, message) }
 	}
-	options.Engines.Log, options.Sensors.Patience = slog.New(slog.DiscardHandler), probes.FullPatience
-	s, err := stack.Open(options)
+	options.Engines.Bench, options.Sensors.Patience = true, probes.FullPatience
+	s, err := openOnEngines(command.Context(), options)
 	if err != nil {
-		return found, usage(err)
+		return found, err
 	}
+	o.Abandon = secondSignal(command.Context())
 	defer a.closeStack(command.Context(), s, 0)
 	found, err = work(command.Context(), s)
 	if _, isBad := errors.AsType[bench.BadChoice](err); isBad {

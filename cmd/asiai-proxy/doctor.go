@@ -22,7 +22,7 @@ that you named or that the proxy needs is broken; a missing sensor is no failure
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			s, err := a.openStack()
+			s, err := a.openStack(ctx)
 			if err != nil {
 				return err
 			}

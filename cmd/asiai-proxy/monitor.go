@@ -23,7 +23,7 @@ func (a *app) monitorCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			s, err := a.openStack()
+			s, err := a.openStack(ctx)
 			if err != nil {
 				return err
 			}

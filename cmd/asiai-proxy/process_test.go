@@ -112,6 +112,16 @@ func (u *user) wantStored(want string) {
 	}
 }
 
+func (u *user) awaitStored(want string) {
+	u.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		if stored, _ := u.command("history", "--live", "--json").Output(); u.outcomes(string(stored)) == want {
+			return
+		}
+	}
+	u.wantStored(want)
+}
+
 func (u *user) awaitHealth(p *launch.Proxy, want string) {
 	for health := ""; !strings.Contains(health, want); time.Sleep(5 * time.Millisecond) {
 		var err error
@@ -162,9 +172,7 @@ func TestRecordsAreOnDiskWithoutAnExit(t *testing.T) {
 	u := newUser(t)
 	p := u.start(u.command("serve"))
 	u.chat(p, 3, nil)
-	for stored := []byte(nil); len(stored) == 0; {
-		stored, _ = u.command("history", "--live", "--json").Output()
-	}
+	u.awaitStored("ok")
 	_ = p.Stop(os.Kill)
 	u.wantStored("ok")
 	u.run("history --live --model sim --since 1d", 0, "simulated  sim  TTFT", "3 out")
@@ -224,10 +232,7 @@ func TestWrongUsageNamesItself(t *testing.T) {
 
 func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	u := newUser(t)
-	write := func(content string) {
-		u.succeed(os.MkdirAll(filepath.Join(u.home, program), 0o700))
-		u.succeed(os.WriteFile(filepath.Join(u.home, program, "config.toml"), []byte(content), 0o600))
-	}
+	write := func(content string) { u.write(filepath.Join(program, "config.toml"), content) }
 	named := func(name string) string { return name + "=" + u.engine.URL }
 	write("\ufeff# as Windows saves it\r\nUpstream = ['" + named("top") + "']\r\nAPI_KEY = 'x'\r\n\r\n[Doctor]\r\nupstream = '" + named("table") + "'\r\n")
 	u.run("monitor", 0, "top  http")

@@ -18,7 +18,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Short: "Send recorded requests to the engines, and compare them request by request",
 		Long: `Replays what 'serve --record FILE' wrote, or a file with one OpenAI-style request body a line,
 as a benchmark. Each reply is capped at its recorded length.
-` + unloadHelp,
+` + restoreHelp,
 		Example: `  asiai-proxy serve --record traffic.jsonl
   asiai-proxy replay traffic.jsonl
   asiai-proxy replay traffic.jsonl -e ollama -m qwen3:8b -m gemma3:12b --pace`,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -141,15 +142,23 @@ func (a *app) stackOptions() (stack.Options, error) {
 	return o, nil
 }
 
-// openStack opens the engines, sensors and store for a command that reports on engines itself.
-func (a *app) openStack() (*stack.Stack, error) {
+func (a *app) openStack(ctx context.Context) (*stack.Stack, error) {
 	options, err := a.stackOptions()
 	if err != nil {
 		return nil, err
 	}
+	return openOnEngines(ctx, options)
+}
+
+// openOnEngines opens the stack for a command that reports on the engines itself, and so must not take a proxy for one.
+func openOnEngines(ctx context.Context, options stack.Options) (*stack.Stack, error) {
 	options.Engines.Log = slog.New(slog.DiscardHandler)
 	s, err := stack.Open(options)
-	return s, usage(err)
+	if err != nil {
+		return nil, usage(err)
+	}
+	s.Registry.SeeThroughProxies(ctx)
+	return s, nil
 }
 
 // print writes data as JSON if that was asked for, and otherwise as text.

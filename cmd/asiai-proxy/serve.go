@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"os/signal"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -190,7 +188,7 @@ func (a *app) recordPrinter() pipeline.Sink {
 
 // closeStack gives the requests under way the grace time, which a second signal ends early.
 func (a *app) closeStack(ctx context.Context, s *stack.Stack, grace time.Duration) {
-	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilNextSignal(ctx)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()

@@ -60,38 +60,3 @@ var routes = sync.OnceValue(func() map[string]*API {
 
 // ForPath returns the API that a POST to path calls, or nil when the path generates nothing.
 func ForPath(path string) *API { return routes()[strings.TrimSuffix(path, "/")] }
-
-// A Family is a set of paths that one product defined.
-type Family int
-
-// The families. Every engine speaks some of OpenAI's, and most speak Anthropic's.
-const (
-	OpenAI Family = iota
-	Anthropic
-	Ollama
-	LlamaCpp
-	LMStudio
-)
-
-// FamilyOf returns the family that path belongs to; OpenAI for one that is not known.
-func FamilyOf(path string) Family {
-	first, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	switch first {
-	case "":
-		if path == "/" { // where the ollama command looks first; llama.cpp's page is behind its pin
-			return Ollama
-		}
-	case "v1":
-		if strings.HasPrefix(rest, "messages") {
-			return Anthropic
-		}
-	case "api":
-		if strings.HasPrefix(rest, "v0/") || strings.HasPrefix(rest, "v1/") {
-			return LMStudio
-		}
-		return Ollama
-	case "completion", "infill", "embedding", "props", "slots", "apply-template", "lora-adapters":
-		return LlamaCpp
-	}
-	return OpenAI
-}

@@ -75,12 +75,12 @@ func ErrorBody(path string, status int, message string) []byte {
 		kind = "not_found_error"
 	}
 	body := object{"error": object{"message": message, "type": kind, "param": nil, "code": nil}}
-	switch FamilyOf(path) {
+	switch FamilyOf(Clean(path)) {
 	case Anthropic:
 		body = object{"type": "error", "error": object{"message": message, "type": kind}}
 	case Ollama:
 		body = object{"error": message}
-	case OpenAI, LlamaCpp, LMStudio:
+	case OpenAI, LlamaCpp, LMStudio, Other:
 	}
 	encoded, _ := json.Marshal(body) // maps of strings always encode
 	return append(encoded, '\n')

@@ -125,7 +125,7 @@ func TestBenchComparesRealEngines(t *testing.T) {
 		b.is(result, "model_format", "gguf")
 		b.is(result, "tokens_source", "engine")
 		b.within(result, "runs.#", 6, 6)
-		for _, figure := range []string{"median_tok_per_sec", "cv_percent", "median_ttft_client_ms", "median_prefill_tok_per_sec"} {
+		for _, figure := range []string{"median_tok_per_sec", "cv_percent", "median_ttft_client_ms"} {
 			b.within(result, figure, positive, anyMore)
 		}
 		if result.Get("engine_version").Str == "" || result.Get("os_version").Str == "" {
@@ -136,6 +136,8 @@ func TestBenchComparesRealEngines(t *testing.T) {
 	for _, run := range llama.Get("runs").Array() { // only the chat template may be cached
 		b.within(run, "cached_tokens", 0, run.Get("prompt_tokens").Float()/2)
 	}
+	b.within(llama, "median_prefill_tok_per_sec", positive, anyMore)
+	b.is(ollama, "median_prefill_tok_per_sec", "") // it counts no cached tokens, and the template is much of these prompts
 	b.is(llama, "ttft_source", "client")
 	b.is(ollama, "ttft_source", "server")
 	b.is(ollama, "runs.0.api", "ollama.generate")

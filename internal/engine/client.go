@@ -29,6 +29,10 @@ func (a *Answer) Decode(v any) bool {
 	return a.Status == http.StatusOK && json.Unmarshal(a.Body, v) == nil
 }
 
+func (a *Answer) wantsKey() bool {
+	return a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden
+}
+
 // Ask sends the engine a request of the proxy's own, beside the relay: it leaves no record.
 // A body other than nil is sent as JSON. The engine's key is sent only if withKey is set.
 func (e *Engine) Ask(ctx context.Context, method, path string, header http.Header, body any, withKey bool) (*Answer, error) {
@@ -60,11 +64,19 @@ func (e *Engine) Ask(ctx context.Context, method, path string, header http.Heade
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
+	e.Heard()
 	answer := &Answer{Status: response.StatusCode, HTTP10: !response.ProtoAtLeast(1, 1), Header: response.Header}
 	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer)); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	return answer, nil
+}
+
+const timedOut = "timed out"
+
+func causeOf(err error) error {
+	_, words := Cause(err)
+	return errors.New(words)
 }
 
 // Cause puts a failure to reach an engine in a few words, and gives it a short code.
@@ -73,7 +85,6 @@ func Cause(err error) (code, words string) {
 		dns         *net.DNSError
 		certificate *tls.CertificateVerificationError
 		notTLS      tls.RecordHeaderError
-		network     net.Error
 		operation   *net.OpError
 	)
 	switch {
@@ -85,8 +96,8 @@ func Cause(err error) (code, words string) {
 		return "tls", "its certificate is not trusted: " + certificate.Err.Error()
 	case errors.As(err, &notTLS):
 		return "tls", "it does not speak TLS; try http://"
-	case errors.As(err, &network) && network.Timeout():
-		return "timeout", "timed out"
+	case isTimeout(err):
+		return "timeout", timedOut
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return "connection_closed", "it closed the connection without answering"
 	case errors.As(err, &operation):

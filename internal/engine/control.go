@@ -21,13 +21,13 @@ type Loading struct {
 	Source record.Source
 }
 
-// Load readies a model where that takes a call of its own, with a context length unless that is 0.
+// Load readies a model where that takes a call of its own, with at least a context length.
 // It returns nil if there was nothing to do: most engines load on first use or at their start,
 // and Ollama takes its context length with each request.
 func (e *Engine) Load(ctx context.Context, model string, contextLength int) (*Loading, error) {
 	state, began := e.Refresh(ctx, 0), time.Now()
 	m := state.Find(model)
-	if m == nil || m.IsLoaded() && (state.Kind != LMStudio || contextLength == 0 || contextLength == m.ContextLength) {
+	if m == nil || m.IsLoaded() && (state.Kind != LMStudio || contextLength <= m.ContextLength) {
 		return nil, nil
 	}
 	var err error
@@ -69,15 +69,15 @@ func (e *Engine) Unload(ctx context.Context, model string) error {
 	case m == nil:
 	case state.Kind == Ollama:
 		err = e.command(ctx, "/api/generate", map[string]any{"model": m.ID, "keep_alive": 0})
+	case state.Kind == LlamaSwap: // also one that is still starting
+		err = e.command(ctx, "/api/models/unload/"+escapedName(m.ID), nil)
 	case m.Loaded != nil && !*m.Loaded:
 		return nil
 	case state.Router:
 		err = e.command(ctx, "/models/unload", map[string]any{"model": m.ID})
-	case state.Kind == LlamaSwap:
-		err = e.command(ctx, "/api/models/unload/"+(&url.URL{Path: m.ID}).EscapedPath(), nil)
 	case state.Kind == LMStudio:
-		for _, instance := range m.Aliases { // none before 0.4.0, which brought the call
-			if err = e.command(ctx, "/api/v1/models/unload", map[string]any{"instance_id": instance}); err != nil {
+		for _, loaded := range m.instances { // none before 0.4.0, which brought the call
+			if err = e.command(ctx, "/api/v1/models/unload", map[string]any{"instance_id": loaded.ID}); err != nil {
 				break
 			}
 		}
@@ -90,13 +90,14 @@ func (e *Engine) Unload(ctx context.Context, model string) error {
 	return e.awaitLoaded(ctx, m.ID, false)
 }
 
+func escapedName(model string) string { return (&url.URL{Path: model}).EscapedPath() }
+
 var errNoSuchCall = errors.New("no such call")
 
 func (e *Engine) command(ctx context.Context, path string, body any) error {
 	answer, err := e.Ask(ctx, http.MethodPost, path, nil, body, true)
 	if err != nil {
-		_, words := Cause(err)
-		return errors.New(words)
+		return causeOf(err)
 	}
 	// LM Studio answers a path that it does not know with 200 and an error.
 	var refusal struct{ Error string }
@@ -115,7 +116,7 @@ func (e *Engine) awaitLoaded(ctx context.Context, model string, loaded bool) err
 		state := e.Refresh(ctx, 0)
 		if state.Holds(model) == loaded {
 			return nil
-		} else if !state.Up {
+		} else if !state.Up && state.Problem != timedOut {
 			return errors.New(state.Problem)
 		}
 		select {

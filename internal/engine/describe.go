@@ -109,10 +109,8 @@ func (p *probe) lmStudioModels() []Model {
 		Models []struct {
 			Key, Type, Format string
 			Quantization      struct{ Name string }
-			Instances         []struct {
-				ID     string
-				Config Model
-			} `json:"loaded_instances"`
+			Variants          []string
+			Instances         []instance `json:"loaded_instances"`
 		}
 	}
 	models := []Model{}
@@ -121,9 +119,11 @@ func (p *probe) lmStudioModels() []Model {
 			m := Model{
 				ID: entry.Key, Format: entry.Format, Quantization: entry.Quantization.Name,
 				Embedding: entry.Type == "embedding", Loaded: new(len(entry.Instances) > 0),
+				instances: entry.Instances, otherNames: entry.Variants,
 			}
 			for _, instance := range entry.Instances {
-				m.Aliases, m.ContextLength = append(m.Aliases, instance.ID), instance.Config.ContextLength
+				length, _ := instance.Config["context_length"].(float64)
+				m.Aliases, m.ContextLength = append(m.Aliases, instance.ID), int(length)
 			}
 			models = append(models, m)
 		}
@@ -174,8 +174,20 @@ func (p *probe) describeLlamaSwap(s *State) {
 		Running []struct{ Model, State string }
 	}
 	s.Version = p.version("/api/version")
+	for i, listed := range p.models {
+		m, meta := &s.Models[i], listed.Meta.LlamaSwap
+		m.Aliases, m.Remote = meta.Aliases, meta.Type == "peer"
+		if bare, ofPeer := strings.CutPrefix(m.ID, meta.PeerID+"/"); m.Remote && ofPeer {
+			m.otherNames = []string{bare}
+		}
+	}
 	if !p.get("/running").Decode(&processes) {
 		return
+	}
+	for _, process := range processes.Running {
+		if s.Find(process.Model) == nil { // it is unlisted
+			s.Models = append(s.Models, Model{ID: process.Model})
+		}
 	}
 	for i := range s.Models {
 		s.Models[i].Loaded = new(slices.Contains(processes.Running, struct{ Model, State string }{s.Models[i].ID, "ready"}))

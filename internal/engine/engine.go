@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -23,8 +24,11 @@ type Engine struct {
 	local     bool
 	port      int
 	state     atomic.Pointer[State]
-	probing   chan struct{} // a lock that a waiter can give up on
+	twin      *Engine // for a usual port of ::1, the same port of 127.0.0.1
 	registry  *Registry
+	looking   sync.Mutex // guards the start of a look
+	latest    atomic.Pointer[look]
+	heard     atomic.Int64 // when it last answered, in nanoseconds since the registry's start
 	occupied  atomic.Int32
 }
 
@@ -44,7 +48,9 @@ type State struct {
 	Probed time.Time `json:"-"`
 
 	signature string
-	timedOut  bool // at the last probe
+	took      time.Duration      // the last look
+	tunneled  bool               // its port leads to another machine
+	answers   map[string]*Answer // of that look, by path
 }
 
 // A Model is one model that an engine offers. Zero values mean that the engine does not say.
@@ -60,7 +66,19 @@ type Model struct {
 	MemoryBytes   int64     `json:"memory_bytes,omitempty"`   // as loaded, VRAMBytes included
 	VRAMBytes     int64     `json:"vram_bytes,omitempty"`
 	Expires       time.Time `json:"expires,omitzero"`
+
+	instances  []instance // LM Studio's
+	otherNames []string   // that lead to it, but may mean other weights or another model as well
 }
+
+// An instance is one loaded copy of a model.
+type instance struct {
+	ID     string
+	Config map[string]any
+}
+
+// Answered returns what the engine said to a GET of path at the last look, or nil.
+func (s *State) Answered(path string) *Answer { return s.answers[path] }
 
 // IsLoaded reports whether the engine says that the model is in memory.
 func (m *Model) IsLoaded() bool { return m.Loaded != nil && *m.Loaded }
@@ -96,7 +114,7 @@ func (e *Engine) Occupy() { e.occupied.Add(1) }
 func (e *Engine) Vacate() { e.occupied.Add(-1) }
 
 // Local reports whether the engine runs on this machine.
-func (e *Engine) Local() bool { return e.local }
+func (e *Engine) Local() bool { return e.local && !e.State().tunneled }
 
 // Port returns the engine's TCP port.
 func (e *Engine) Port() int { return e.port }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"asiai-proxy/internal/text"
 )
@@ -20,6 +21,8 @@ type probe struct {
 	models  []listedModel
 	answers map[string]*Answer
 	err     error // the first request that got no answer
+
+	answered atomic.Bool // the list has come
 }
 
 // listedModel is an entry of /v1/models, with the additions that some engines make.
@@ -29,7 +32,11 @@ type listedModel struct {
 	Aliases     []string `json:"aliases"`
 	MaxModelLen int      `json:"max_model_len"`
 	Meta        struct {
-		Context int `json:"n_ctx"`
+		Context   int `json:"n_ctx"`
+		LlamaSwap struct {
+			Type, PeerID string
+			Aliases      []string
+		}
 	} `json:"meta"`
 	Status any `json:"status"`
 }
@@ -48,12 +55,13 @@ func (p *probe) get(path string) *Answer {
 	return answer
 }
 
-// look probes an engine. It returns a state with no Kind where a server answers that is no engine.
-func look(ctx context.Context, e *Engine, before *State) (*State, error) {
-	p := &probe{ctx: ctx, engine: e, answers: map[string]*Answer{}}
+// examine returns a state with no Kind where a server answers that is no engine.
+func (p *probe) examine(before *State) (*State, error) {
+	e := p.engine
 	if p.list = p.get("/v1/models"); p.err != nil {
 		return nil, p.err
 	}
+	p.answered.Store(true)
 	if p.list.Status == http.StatusLoopDetected {
 		return nil, errSelf
 	}
@@ -65,9 +73,10 @@ func look(ctx context.Context, e *Engine, before *State) (*State, error) {
 
 	// Ports collide, so only the shape of the answers tells. That takes several requests, which
 	// are not repeated while the same server stays up.
-	s := &State{Up: true, Kind: before.Kind, signature: p.signature()}
+	s := &State{Up: true, Kind: before.Kind, signature: p.signature(), tunneled: before.tunneled, answers: p.answers}
 	if !before.Up || s.signature != before.signature {
 		s.Kind = p.identify()
+		s.tunneled = (s.Kind != "" || !e.detected) && e.registry.isTunneled(e)
 	}
 	if s.Kind == "" && !e.detected {
 		s.Kind = Generic
@@ -78,7 +87,7 @@ func look(ctx context.Context, e *Engine, before *State) (*State, error) {
 	} else if p.err != nil {
 		s.signature = "" // the answer that would have told may be the one that is missing
 	}
-	if p.list.Status == http.StatusUnauthorized || p.list.Status == http.StatusForbidden {
+	if p.list.wantsKey() {
 		s.Problem = "it lists its models only to a key; give one with --upstream-key"
 	}
 	s.Version = text.Name(s.Version)

@@ -33,6 +33,11 @@ func (k Kind) CountsOnlyIfAsked() bool {
 	return k == Ollama || k == LMStudio || k == MLXLM || k == VLLM || k == Reference
 }
 
+// CountsCachedTokens reports whether the engine is known to say how much of each prompt came from its cache.
+func (k Kind) CountsCachedTokens() bool {
+	return k == LlamaCpp || k == MLXLM || k == OMLX || k == Reference
+}
+
 // Speaks reports whether the engine serves a family of paths.
 func (k Kind) Speaks(family dialect.Family) bool {
 	switch family {
@@ -44,6 +49,8 @@ func (k Kind) Speaks(family dialect.Family) bool {
 		return k == LMStudio
 	case dialect.Anthropic:
 		return k != MLXLM
+	case dialect.Other:
+		return k != Ollama && k != LMStudio
 	case dialect.OpenAI:
 	}
 	return true

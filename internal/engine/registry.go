@@ -1,10 +1,10 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -19,9 +19,10 @@ import (
 
 const (
 	pollInterval = 10 * time.Second
-	probeTimeout = 3 * time.Second
-	// A request that finds no engine, or not its model, asks for a new look, but no more often than this.
-	minProbeGap = 250 * time.Millisecond
+	// A look this recent serves a request that has somewhere to go.
+	recently = 100 * time.Millisecond
+	// benchMark ends the Via entry of a process that measures its own requests.
+	benchMark = " (asiai-bench)"
 )
 
 // Options says where to look for engines.
@@ -30,43 +31,52 @@ type Options struct {
 	DetectPorts []int             // loopback ports, tried when there are no Upstreams
 	Keys        map[string]string // by an upstream's given name, or by host:port
 	Log         *slog.Logger
+	// Bench tells any proxy between this process and an engine that the requests are no live traffic.
+	Bench bool
+	// Tunneled, if set, reports whether a port of this machine only leads to another.
+	Tunneled func(port int) bool
 }
 
 // A Registry holds the engines and keeps their states current.
 type Registry struct {
-	all          []*Engine
-	known        atomic.Pointer[[]*Engine]
-	ready        chan struct{}
-	started      time.Time
-	via          string
-	transport    *http.Transport
-	log          *slog.Logger
-	naming       sync.Mutex
-	lastUnlisted atomic.Pointer[string]
+	all       []*Engine
+	known     atomic.Pointer[[]*Engine]
+	ready     chan struct{}
+	started   time.Time
+	via       string
+	transport *http.Transport
+	log       *slog.Logger
+	tunneled  func(port int) bool
+	naming    sync.Mutex
+	life      context.Context // of the looks, which outlast those who wait for them
+	end       context.CancelFunc
 }
 
 // NewRegistry makes a registry. Nothing is probed until Refresh or Watch.
 func NewRegistry(o Options) (*Registry, error) {
 	r := &Registry{
-		ready: make(chan struct{}), started: time.Now(), via: "1.1 asiai-" + rand.Text()[:8], log: o.Log,
+		ready: make(chan struct{}), started: time.Now(), via: "1.1 asiai-" + rand.Text()[:8], log: o.Log, tunneled: o.Tunneled,
 		transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 	}
-	upstreams := o.Upstreams
-	if len(upstreams) == 0 {
-		for _, port := range o.DetectPorts {
-			upstreams = append(upstreams, Upstream{URL: &url.URL{Scheme: "http", Host: "127.0.0.1:" + strconv.Itoa(port)}})
-		}
+	if o.Bench {
+		r.via += benchMark
 	}
-	for _, u := range upstreams {
+	for _, u := range o.Upstreams {
 		if u.Name != "" && slices.ContainsFunc(r.all, func(e *Engine) bool { return e.givenName == u.Name }) {
 			return nil, fmt.Errorf("two upstreams are named %q", u.Name)
 		}
-		e := &Engine{
-			URL: u.URL, givenName: u.Name, key: cmp.Or(o.Keys[u.Name], o.Keys[u.URL.Host]), detected: len(o.Upstreams) == 0,
-			local: isThisMachine(u.URL.Hostname()), port: portOf(u.URL), registry: r, probing: make(chan struct{}, 1),
+		r.all = append(r.all, r.newEngine(u, cmp.Or(o.Keys[u.Name], o.Keys[u.URL.Host]), false))
+	}
+	if len(o.Upstreams) == 0 {
+		for _, port := range o.DetectPorts {
+			at := func(host string) *Engine {
+				u := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(port))}
+				return r.newEngine(Upstream{URL: u}, o.Keys[u.Host], true)
+			}
+			v4, v6 := at("127.0.0.1"), at("::1")
+			v6.twin = v4
+			r.all = append(r.all, v4, v6)
 		}
-		e.state.Store(&State{Name: cmp.Or(u.Name, u.URL.Host)})
-		r.all = append(r.all, e)
 	}
 	// A key goes by what the user wrote, never by what a server claims to be.
 	for name := range o.Keys {
@@ -74,9 +84,26 @@ func NewRegistry(o Options) (*Registry, error) {
 			return nil, fmt.Errorf("--upstream-key is for %q, which is neither the NAME of an --upstream NAME=URL nor an engine's host:port", name)
 		}
 	}
+	r.life, r.end = context.WithCancel(context.Background())
 	r.listKnown()
 	return r, nil
 }
+
+func (r *Registry) newEngine(u Upstream, key string, detected bool) *Engine {
+	e := &Engine{URL: u.URL, givenName: u.Name, key: key, detected: detected, local: isThisMachine(u.URL.Hostname()), port: portOf(u.URL), registry: r}
+	e.state.Store(&State{Name: cmp.Or(u.Name, u.URL.Host)})
+	return e
+}
+
+func (r *Registry) isTunneled(e *Engine) bool {
+	return e.local && r.tunneled != nil && r.tunneled(e.port)
+}
+
+// Close ends the looks under way, and Watch.
+func (r *Registry) Close() { r.end() }
+
+// IsBenchmark reports whether a Via header has the entry of a process that measures its own requests.
+func IsBenchmark(via []byte) bool { return bytes.Contains(via, []byte(benchMark)) }
 
 // Via returns this process's entry for the Via header, by which it knows its own requests.
 func (r *Registry) Via() string { return r.via }
@@ -92,11 +119,12 @@ func (r *Registry) Names() (names []string) {
 	return names
 }
 
-// Places returns the addresses that are looked at.
-func (r *Registry) Places() []string {
-	places := make([]string, len(r.all))
-	for i, e := range r.all {
-		places[i] = e.URL.Host
+// places returns the addresses that are looked at. 127.0.0.1 stands for ::1 too.
+func (r *Registry) places() (places []string) {
+	for _, e := range r.all {
+		if e.twin == nil {
+			places = append(places, e.URL.Host)
+		}
 	}
 	return places
 }
@@ -104,106 +132,87 @@ func (r *Registry) Places() []string {
 // Ready is closed once Watch has had its first look.
 func (r *Registry) Ready() <-chan struct{} { return r.ready }
 
-// Watch probes until ctx ends, and logs each engine that starts, stops or changes.
-func (r *Registry) Watch(ctx context.Context) {
-	r.Refresh(ctx)
+// AwaitFirstLook holds the requests that arrive right at the start until the engines are identified.
+func (r *Registry) AwaitFirstLook() {
+	select {
+	case <-r.ready:
+		return
+	default:
+	}
+	patience := glanceTime // the slow one may be a server that no request needs
+	if r.Only() != nil {
+		patience = time.Second
+	}
+	if left := patience - time.Since(r.started); left > 0 {
+		select {
+		case <-r.ready:
+		case <-time.After(left):
+		}
+	}
+}
+
+// Watch probes until Close, and logs each engine that starts, stops or changes.
+func (r *Registry) Watch() {
+	r.Refresh(r.life)
 	close(r.ready)
-	if len(r.Engines()) == 0 && ctx.Err() == nil {
+	if len(r.Engines()) == 0 && r.life.Err() == nil {
 		r.log.Warn(r.NoneFound() + " Still looking.")
 	}
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
 	for {
 		select {
-		case <-ctx.Done():
+		case <-r.life.Done():
 			return
-		case <-poll.C:
-			r.refresh(ctx, 0, func(e *Engine) bool { return e.occupied.Load() > 0 && e.State().Up })
+		case now := <-poll.C:
+			for _, e := range r.all {
+				if e.occupied.Load() == 0 || !e.State().Up {
+					e.lookSince(now)
+				}
+			}
 		}
 	}
 }
 
 // Refresh probes every address now.
 func (r *Registry) Refresh(ctx context.Context) {
-	r.refresh(ctx, 0, func(*Engine) bool { return false })
+	r.lookAround(ctx, time.Now(), nil, func(*Engine) time.Duration { return lookTimeout })
 }
 
-func (r *Registry) refresh(ctx context.Context, maxAge time.Duration, spare func(*Engine) bool) {
-	var (
-		probes  sync.WaitGroup
-		earlier []chan struct{}
-	)
-	for _, e := range slices.DeleteFunc(slices.Clone(r.all), spare) {
-		done, before := make(chan struct{}), earlier
-		earlier = append(earlier, done)
-		probes.Go(func() {
-			defer close(done)
-			e.refresh(ctx, maxAge, before)
-		})
-	}
-	probes.Wait()
-}
-
-// Refresh probes the engine, unless that was done within maxAge, and returns its state.
-func (e *Engine) Refresh(ctx context.Context, maxAge time.Duration) *State {
-	return e.refresh(ctx, maxAge, nil)
-}
-
-func (e *Engine) refresh(ctx context.Context, maxAge time.Duration, earlier []chan struct{}) *State {
-	select {
-	case e.probing <- struct{}{}:
-		defer func() { <-e.probing }()
-	case <-ctx.Done():
-		return e.State()
-	}
-	before := e.State()
-	if time.Since(before.Probed) < maxAge {
-		return before
-	}
-	limited, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	found, err := look(limited, e, before)
-	if ctx.Err() != nil {
-		return before
-	}
-	if err != nil || found.Kind == "" {
-		found = afterFailure(before, err)
-	}
-	if found.Kind != before.Kind && e.givenName == "" {
-		awaitTurn(earlier)
-	}
-	found.Probed = time.Now()
-	e.registry.publish(e, found)
-	return found
-}
-
-// awaitTurn lets the engines listed earlier take their names first, unless they are slow to answer.
-func awaitTurn(earlier []chan struct{}) {
-	patience := time.After(300 * time.Millisecond)
-	for _, done := range earlier {
-		select {
-		case <-done:
-		case <-patience:
-			return
+// Glance probes every address, and waits only for the servers that answer at once.
+func (r *Registry) Glance() {
+	r.lookAround(r.life, time.Now().Add(-recently), nil, func(e *Engine) time.Duration {
+		if e.State().isSlow() {
+			return 0
 		}
-	}
+		return glanceTime
+	})
 }
 
-func afterFailure(before *State, err error) *State {
-	after := *before
-	var network net.Error
-	switch after.timedOut = errors.As(err, &network) && network.Timeout(); {
-	case err == nil:
-		after.Up, after.Problem = false, "something else answers on its port"
-	case errors.Is(err, errSelf):
-		after.Up, after.Problem = false, err.Error()
-	case before.Up && after.timedOut:
-		// An engine that is busy generating may not answer; it is not down.
-	default:
-		after.Up = false
-		_, after.Problem = Cause(err)
+// spared, as a patience, asks for no look at all.
+const spared = -1
+
+// lookAround has every address looked at since an instant. It waits for each as patience says, or until enough, if that is not nil.
+func (r *Registry) lookAround(ctx context.Context, since time.Time, enough func() bool, patience func(*Engine) time.Duration) {
+	seen, pending := make(chan struct{}, len(r.all)), 0
+	for _, e := range r.all {
+		wait := patience(e)
+		if wait == spared {
+			continue
+		}
+		// Begun here, so that the looks begin in the order of the engines.
+		if l := e.lookSince(since); wait == 0 || l.ended.Load() && !l.began.Before(since) {
+			continue
+		}
+		pending++
+		go func() {
+			e.awaitLook(ctx, since, wait)
+			seen <- struct{}{}
+		}()
 	}
-	return &after
+	for ; pending > 0 && (enough == nil || !enough()); pending-- {
+		<-seen
+	}
 }
 
 func (r *Registry) publish(e *Engine, s *State) {
@@ -213,9 +222,11 @@ func (r *Registry) publish(e *Engine, s *State) {
 	if s.Name = before.Name; s.Kind != before.Kind && e.givenName == "" {
 		s.Name = r.freeName(e, s.Kind)
 	}
+	s.Probed = time.Now()
 	e.state.Store(s)
 	r.listKnown()
 	switch {
+	case !slices.Contains(r.Engines(), e) && e.detected:
 	case s.Up && (!before.Up || s.Kind != before.Kind || s.Version != before.Version || s.Problem != before.Problem):
 		r.log.Info("Found " + e.String() + ": " + s.Summary())
 	case !s.Up && s.Problem != before.Problem && (!e.detected || before.Up):
@@ -223,15 +234,27 @@ func (r *Registry) publish(e *Engine, s *State) {
 	}
 }
 
+// listKnown leaves out the usual ports that never had an engine, and one of each pair of twins.
 func (r *Registry) listKnown() {
-	known := slices.DeleteFunc(slices.Clone(r.all), func(e *Engine) bool { return e.detected && e.State().Kind == "" })
+	var known []*Engine
+	for _, e := range r.all {
+		switch last := len(known) - 1; {
+		case e.detected && e.State().Kind == "":
+		case last < 0 || known[last] != e.twin:
+			known = append(known, e)
+		case isUp(e) && !isUp(e.twin):
+			known[last] = e
+		}
+	}
 	r.known.Store(&known)
 }
 
 // freeName names an engine after its kind. Of two alike, the one that comes first keeps the plain name.
 func (r *Registry) freeName(e *Engine, kind Kind) string {
 	for _, name := range []string{string(kind), string(kind) + "-" + strconv.Itoa(e.port)} {
-		if !slices.ContainsFunc(r.all, func(other *Engine) bool { return other != e && other.Name() == name }) {
+		if !slices.ContainsFunc(r.all, func(other *Engine) bool {
+			return other != e && other != e.twin && other.twin != e && other.Name() == name
+		}) {
 			return name
 		}
 	}

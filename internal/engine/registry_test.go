@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"asiai-proxy/internal/captures"
 	"asiai-proxy/internal/dialect"
@@ -53,6 +52,7 @@ func detect(t *testing.T, log *bytes.Buffer, handlers ...http.Handler) *Registry
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(r.Close)
 	r.Refresh(t.Context())
 	return r
 }
@@ -186,18 +186,6 @@ func TestQuantizationIn(t *testing.T) {
 		if got := QuantizationIn(name); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
-	}
-}
-
-func TestRequestsDoNotWaitForAServerThatHangs(t *testing.T) {
-	var probes atomic.Int32
-	r := detect(t, new(bytes.Buffer), http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
-		probes.Add(1)
-		<-req.Context().Done()
-	}))
-	time.Sleep(minProbeGap)
-	if r.LookAgain(); probes.Load() != 1 {
-		t.Errorf("%d probes", probes.Load())
 	}
 }
 

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -19,25 +18,6 @@ type NoRoute struct {
 	Message string
 }
 
-// How long a request waits for a look at the engines before it goes on with what is known.
-const maxLookDelay = time.Second
-
-// AwaitFirstLook holds the requests that arrive right at the start until the engines are identified.
-func (r *Registry) AwaitFirstLook() {
-	select {
-	case <-r.ready:
-	default:
-		awaitLook(r.ready, maxLookDelay-time.Since(r.started))
-	}
-}
-
-func awaitLook(done <-chan struct{}, patience time.Duration) {
-	select {
-	case <-done:
-	case <-time.After(patience):
-	}
-}
-
 // Only returns the engine that takes every request, if the user named just one.
 func (r *Registry) Only() *Engine {
 	if len(r.all) != 1 || r.all[0].detected {
@@ -46,26 +26,14 @@ func (r *Registry) Only() *Engine {
 	return r.all[0]
 }
 
-// LookAgain is for a request that what is known cannot serve: an engine or model may just have arrived.
-// A server that leaves probes unanswered is left to the routine ones, or it would delay every such request.
-func (r *Registry) LookAgain() {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		r.refresh(context.Background(), minProbeGap, func(e *Engine) bool { return e.State().timedOut })
-	}()
-	awaitLook(done, maxLookDelay)
-}
-
 // Pinned returns the engine with this name.
 func (r *Registry) Pinned(name string) (*Engine, *NoRoute) {
 	named := func() *Engine {
 		return first(r.Engines(), func(e *Engine) bool { return strings.EqualFold(e.Name(), name) || e.URL.Host == name })
 	}
-	if e := named(); e != nil {
-		return e, nil
+	if named() == nil {
+		r.lookFor(func() bool { return named() != nil }, nil)
 	}
-	r.LookAgain()
 	if e := named(); e != nil {
 		return e, nil
 	}
@@ -79,62 +47,127 @@ func (r *Registry) Pinned(name string) (*Engine, *NoRoute) {
 
 // Route chooses the engine for a request to a family of paths, which may name a model.
 func (r *Registry) Route(family dialect.Family, model string) (*Engine, *NoRoute) {
-	if e := choose(r.Speakers(family), model); e != nil && e.State().Up {
+	if e := chooseResponding(r.speakers(family), model); e != nil {
 		return e, nil
 	}
-	// An app that always sends one made-up name should not pay for a look each time.
-	if last := r.lastUnlisted.Load(); last == nil || *last != model {
-		r.LookAgain()
+	guess, _ := r.decide(family, model)
+	if !isUp(guess) {
+		guess = nil
 	}
-	r.lastUnlisted.Store(nil)
+	r.lookFor(func() bool { return isUp(choose(r.speakers(family), model)) }, guess)
+	return r.decide(family, model)
+}
+
+// lookFor looks again, since an engine or a model may just have arrived, until it is found or no look is worth
+// waiting for. guess, which may be nil, takes the request otherwise, and so needs no look.
+func (r *Registry) lookFor(found func() bool, guess *Engine) {
+	since := time.Now()
+	if guess != nil { // an app that always sends a made-up name should not pay for a look each time
+		since = since.Add(-recently)
+	}
+	r.lookAround(r.life, since, found, func(e *Engine) time.Duration {
+		switch s := e.State(); {
+		case e == guess:
+			return spared
+		case s.isSlow() && (!s.Up || guess != nil):
+			return 0
+		}
+		return lookTimeout
+	})
+}
+
+func (r *Registry) decide(family dialect.Family, model string) (*Engine, *NoRoute) {
 	engines := r.Speakers(family)
 	if e := choose(engines, model); e != nil {
 		return e, nil
 	}
+	if len(engines) == 0 {
+		return nil, r.noEngine()
+	}
+	// On a path that many products share, a refusal from the model's engine beats an answer from another model.
+	if e := choose(r.Engines(), model); e != nil && !family.HasOwner() {
+		return e, nil
+	}
 	// No engine lists the model. Where only one could have it, that one knows best what to say;
 	// otherwise a guess could make llama.cpp answer with another model, or mlx-lm download this one.
-	up := slices.DeleteFunc(slices.Clone(engines), func(e *Engine) bool { return !e.State().Up })
-	unlisted := first(engines, func(e *Engine) bool { return len(e.State().Models) == 0 && e.State().Kind != Ollama })
+	up := slices.DeleteFunc(slices.Clone(engines), func(e *Engine) bool { return !isUp(e) })
+	mayHide := func(e *Engine) bool { return e.State().hidesModels() }
+	hiding := first(slices.Concat(up, engines), mayHide)
 	switch {
-	case len(engines) == 0:
-		return nil, r.noEngine()
-	case len(up) == 1 && (unlisted == nil || unlisted == up[0]):
-		r.lastUnlisted.Store(&model)
-		return up[0], nil
-	case unlisted != nil:
-		return unlisted, nil
-	case len(up) == 0, family == dialect.Ollama:
+	case hiding != nil && (isUp(hiding) || len(hiding.State().Models) == 0):
+		return hiding, nil
+	case len(up) <= 1, family == dialect.Ollama:
 		return append(up, engines...)[0], nil
 	}
 	return nil, unknownModel(up, model)
 }
 
+// Next returns the engine to ask once e has answered 404 to a request that names no model, or nil. It is
+// on this machine, since the request may carry a key that was meant for another.
+func (r *Registry) Next(family dialect.Family, e *Engine) *Engine {
+	speakers := r.speakers(family)
+	if family == dialect.Ollama || family == dialect.LMStudio || !slices.Contains(speakers, e) { // there a 404 is an answer
+		return nil
+	}
+	return first(speakers[slices.Index(speakers, e)+1:], func(next *Engine) bool {
+		// LM Studio answers any path with 200.
+		return isUp(next) && next.Local() && next.State().Kind != LMStudio && next.responds()
+	})
+}
+
 // Speakers returns the engines that serve a family of paths, or all when none is known to.
 func (r *Registry) Speakers(family dialect.Family) []*Engine {
-	engines := r.Engines()
-	silent := func(e *Engine) bool { return !e.State().Kind.Speaks(family) }
-	if !slices.ContainsFunc(engines, silent) {
-		return engines
-	}
-	if speakers := slices.DeleteFunc(slices.Clone(engines), silent); len(speakers) > 0 {
+	if speakers := r.speakers(family); len(speakers) > 0 {
 		return speakers
 	}
-	return engines
+	return r.Engines()
+}
+
+func (r *Registry) speakers(family dialect.Family) []*Engine {
+	return without(r.Engines(), func(e *Engine) bool { return !e.State().Kind.Speaks(family) })
+}
+
+// Up returns the Speakers that are up.
+func (r *Registry) Up(family dialect.Family) []*Engine {
+	return without(r.Speakers(family), func(e *Engine) bool { return !isUp(e) })
+}
+
+// without copies the list only if it has to, since routing is on the relay's path.
+func without(engines []*Engine, drop func(*Engine) bool) []*Engine {
+	if !slices.ContainsFunc(engines, drop) {
+		return engines
+	}
+	return slices.DeleteFunc(slices.Clone(engines), drop)
+}
+
+func isUp(e *Engine) bool { return e != nil && e.State().Up }
+
+// chooseResponding returns an engine that is up, or nil. While another could take the request, it passes over one that has stopped.
+func chooseResponding(engines []*Engine, model string) *Engine {
+	best := choose(engines, model)
+	if !isUp(best) {
+		return nil
+	}
+	isRival := func(e *Engine) bool { return e != best && isUp(e) && e.State().serves(model) }
+	if !slices.ContainsFunc(engines, isRival) || best.responds() {
+		return best
+	}
+	return chooseResponding(without(engines, func(e *Engine) bool { return e == best }), model)
 }
 
 // choose prefers an engine that is up, then one that has the model loaded, then the first.
 func choose(engines []*Engine, model string) (best *Engine) {
 	bestRank := 0
 	for _, e := range engines {
-		s, rank := e.State(), 1
-		m := s.Find(model)
-		if m == nil && model != "" {
-			continue
-		}
-		if s.Up {
-			if rank++; m != nil && m.IsLoaded() {
-				rank++
-			}
+		s, rank := e.State(), 0
+		switch {
+		case !s.serves(model):
+		case !s.Up:
+			rank = 1
+		case !s.Holds(model):
+			rank = 2
+		default:
+			rank = 3
 		}
 		if rank > bestRank {
 			best, bestRank = e, rank
@@ -152,7 +185,7 @@ func first(engines []*Engine, match func(*Engine) bool) *Engine {
 
 // NoneFound says where no engine was found, and what to do.
 func (r *Registry) NoneFound() string {
-	return "No engine found on " + strings.Join(r.Places(), ", ") +
+	return "No engine found on " + strings.Join(r.places(), ", ") +
 		". Start one (such as `ollama serve`), name it with --upstream URL, or try --demo."
 }
 

@@ -53,7 +53,7 @@ func TestInstallStatusUninstall(t *testing.T) {
 }
 
 func TestValuesStayValues(t *testing.T) {
-	d := Definition{Command: []string{"/bin/x", awkward}, Environment: []string{"KEY=" + awkward}, StopTime: 15 * time.Second}
+	d := Definition{Command: []string{"/bin/x", awkward}, Environment: []string{"KEY=" + awkward}, LogFile: awkward, StopTime: 15 * time.Second}
 	for _, line := range []string{
 		`ExecStart="/bin/x" "/a b/\"100%%\" $$HOME <&>\n[Service]"`, `Environment="KEY=/a b/\"100%%\" $HOME <&>\n[Service]"`, "TimeoutStopSec=15",
 	} {
@@ -65,7 +65,7 @@ func TestValuesStayValues(t *testing.T) {
 		Command []string `xml:"dict>array>string"`
 		Values  []string `xml:"dict>dict>string"`
 	}
-	if err := xml.Unmarshal([]byte(renderPlist(d)), &plist); err != nil || !slices.Equal(plist.Command, d.Command) || !slices.Equal(plist.Values, []string{awkward}) {
+	if err := xml.Unmarshal([]byte(renderPlist(d)), &plist); err != nil || !slices.Equal(plist.Command, append(d.Command, "--log="+awkward)) || !slices.Equal(plist.Values, []string{awkward}) {
 		t.Errorf("%q, %v", plist, err)
 	}
 }

@@ -53,9 +53,9 @@ type Stack struct {
 	Telemetry *telemetry.Telemetry
 	Pipeline  *pipeline.Pipeline
 
-	server       *proxy.Server
-	stopWatching context.CancelFunc
-	recalling    sync.WaitGroup
+	server        *proxy.Server
+	stopRecalling context.CancelFunc
+	recalling     sync.WaitGroup
 }
 
 // Open readies the engines, the sensors and the store, without waiting for any of them.
@@ -72,6 +72,10 @@ func Open(o Options) (*Stack, error) {
 		upstream, _ := engine.ParseUpstream(s.Reference.URL) // a listener's own address
 		o.Engines.Upstreams, o.Engines.Keys = []engine.Upstream{upstream}, nil
 		o.Sensors.Probes, o.Sensors.Interval = s.Reference.Probes(), 50*time.Millisecond
+	}
+	o.Engines.Tunneled = func(port int) bool {
+		table, err := s.Sampler.Processes()
+		return err == nil && table.Forwards(port)
 	}
 	if s.Registry, err = engine.NewRegistry(o.Engines); err != nil {
 		return nil, err
@@ -95,8 +99,8 @@ func (s *Stack) Start(ctx context.Context, instance string, sinks ...pipeline.Si
 		sinks = append(sinks, pipeline.Sink{Name: "trace exporter", Write: s.Telemetry.ExportSpans})
 	}
 	s.Pipeline = pipeline.Start(s.Sampler, s.Log, sinks...)
-	ctx, s.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
-	go s.Registry.Watch(ctx)
+	ctx, s.stopRecalling = context.WithCancel(context.WithoutCancel(ctx))
+	go s.Registry.Watch()
 	started := time.Now()
 	s.recalling.Go(func() { s.recall(ctx, started) })
 	return errors.Join(s.Telemetry.ObserveFlow(s.Pipeline, s.Registry.Names), s.Telemetry.ObserveMachine(s.Sampler.Snapshot))
@@ -136,7 +140,7 @@ func (s *Stack) Close(grace context.Context) {
 		s.server.Shutdown(grace)
 	}
 	if s.Pipeline != nil {
-		s.stopWatching()
+		s.stopRecalling()
 		flush, cancel := context.WithTimeout(context.WithoutCancel(grace), flushTime)
 		defer cancel()
 		s.Pipeline.Close(flush)
@@ -144,6 +148,7 @@ func (s *Stack) Close(grace context.Context) {
 			s.Log.Warn("The OTLP endpoint did not take the last spans and metrics in time.")
 		}
 	}
+	s.Registry.Close()
 	s.recalling.Wait()
 	if err := s.Store.Close(); err != nil {
 		s.Log.Warn("Closing the database: " + err.Error())

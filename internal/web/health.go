@@ -1,9 +1,10 @@
 package web
 
 import (
+	"runtime"
+
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/stack"
-	"runtime"
 )
 
 // health is the answer to /_asiai/health. Its status is about the proxy, which is well even with no engine.

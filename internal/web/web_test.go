@@ -170,9 +170,9 @@ func TestWrongAddressesSayWhatIsWrong(t *testing.T) {
 	shows(t, f.do(http.MethodGet, "/_asiai", "", nil).body, "Nothing measured yet")
 }
 
-func TestADamagedDatabaseCostsOnlyTheHistory(t *testing.T) {
+func TestADatabaseThatCannotBeReadCostsOnlyTheHistory(t *testing.T) {
 	f := start(t, evening, "", func(s *stack.Stack) {
-		if err := os.WriteFile(s.Store.Path, []byte(strings.Repeat("no database ", 100)), 0o600); err != nil {
+		if err := os.Mkdir(s.Store.Path, 0o700); err != nil {
 			t.Fatal(err)
 		}
 	})

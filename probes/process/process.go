@@ -37,6 +37,8 @@ type Table struct {
 	parent   map[int]int
 	children map[int][]int
 	commands map[int]command // only of processes that could be an engine
+
+	forwarders []int
 }
 
 // Scan lists the processes. gpuBytes is the dedicated GPU memory by process id, if known.
@@ -45,12 +47,14 @@ func Scan(system System, gpuBytes map[int]int64) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing processes: %w", err)
 	}
-	t := &Table{system, gpuBytes, map[int]int{}, map[int][]int{}, map[int]command{}}
+	t := &Table{system: system, gpuBytes: gpuBytes, parent: map[int]int{}, children: map[int][]int{}, commands: map[int]command{}}
 	for _, p := range processes {
 		t.parent[p.PID] = p.Parent
 		t.children[p.Parent] = append(t.children[p.Parent], p.PID)
 		if couldBeEngine(p.Name) {
 			t.commands[p.PID] = parseCommand(system.Args(p.PID))
+		} else if isForwarder(p.Name) {
+			t.forwarders = append(t.forwarders, p.PID)
 		}
 	}
 	return t, nil

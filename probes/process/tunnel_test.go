@@ -1,0 +1,31 @@
+package process
+
+import (
+	"net"
+	"os"
+	"testing"
+)
+
+// thisProcessAs is a system whose one process is the test's own, under a name.
+type thisProcessAs string
+
+func (name thisProcessAs) List() ([]Process, error) {
+	return []Process{{PID: os.Getpid(), Name: string(name)}}, nil
+}
+func (thisProcessAs) Args(int) []string          { return nil }
+func (thisProcessAs) Memory(int) (Memory, error) { return Memory{}, nil }
+
+func TestOnlyAForwardersOwnPortIsATunnel(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	port := listener.Addr().(*net.TCPAddr).Port
+	for name, want := range map[thisProcessAs]bool{"ssh": true, "Code Helper (Plugin)": true, "ollama": false} {
+		table, _ := Scan(name, nil)
+		if table.Forwards(port) != want || table.Forwards(1) {
+			t.Errorf("%s: want %v for its port, and false for another", name, want)
+		}
+	}
+}
