@@ -222,6 +222,9 @@ func (t *trial) run(ctx context.Context, warmUp bool) error {
 			t.LoadMs, t.LoadSource = &loading.Ms, loading.Source
 		}
 	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	measure, err := r.workload.prepare(ctx, t)
 	if err != nil {
 		return err

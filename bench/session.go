@@ -155,7 +155,9 @@ func (s *session) unload(ctx context.Context, c *contender) {
 	}
 	ctx, cancel := s.outlasting(ctx, unloadPatience)
 	defer cancel()
+	wasHeld := c.engine.Refresh(ctx, 0).Holds(c.Model)
 	switch err := c.engine.Unload(ctx, c.Model); {
+	case err == nil && !wasHeld:
 	case err == nil:
 		s.progress.show("Unloaded " + c.String())
 	case errors.Is(err, engine.ErrCannotUnload) && !c.engine.State().Up: // what it holds is not known
@@ -222,8 +224,16 @@ func problemOf(rec *record.Record) string {
 // warmUp loads the model and has it generate once, untimed. It returns the load time, if there was one.
 func (s *session) warmUp(ctx context.Context, c *contender, contextLength int) (*engine.Loading, error) {
 	s.progress.show("Warming up " + c.String())
-	// An engine goes on loading without us, and the model would then be left behind.
-	limited, cancel := s.outlasting(ctx, s.Timeout)
+	if c.found.SwapsModels() {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		// It would go on loading and evicting without us, after what it holds had been put back.
+		var release context.CancelFunc
+		ctx, release = s.outlasting(ctx, 2*s.Timeout) // for the load, and for the reply
+		defer release()
+	}
+	limited, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	loading, err := c.engine.Load(limited, c.Model, contextLength)
 	if err != nil {

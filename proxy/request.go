@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"errors"
+	"path"
 	"strconv"
 	"syscall"
 	"time"
@@ -46,6 +47,16 @@ func (x *exchange) neverRead(conn *engineConn, err error) bool {
 	return reset
 }
 
+// outgoingTarget spares a known engine the stray slashes in a request for tokens. Ollama and others
+// would only redirect it, which would count as a failed request and lose any pin.
+func (x *exchange) outgoingTarget() string {
+	raw := pathOf(x.target)
+	if x.api == nil || raw == x.path || !x.engine.State().Kind.IsKnown() {
+		return x.target
+	}
+	return path.Clean(raw) + x.target[len(raw):]
+}
+
 // outgoingBody returns the held body in parts, changed only to ask for token counts. A changed one is not compressed again.
 func (x *exchange) outgoingBody() [][]byte {
 	if x.api != nil && x.api.HasUsageOption && !x.server.Passive && x.engine.State().Kind.CountsOnlyIfAsked() {
@@ -87,7 +98,7 @@ func (x *exchange) appendRequestHead(out []byte, heldLength int) []byte {
 	if x.target != "*" {
 		out = append(out, x.engine.URL.EscapedPath()...)
 	}
-	out = append(append(out, x.target...), " HTTP/1.1\r\n"...)
+	out = append(append(out, x.outgoingTarget()...), " HTTP/1.1\r\n"...)
 	out = appendField(out, "Host", x.engine.URL.Host)
 
 	lendKey := x.engine.Key() != "" && s.lendsEngineKey(header)

@@ -137,6 +137,8 @@ func TestAPathIsMeasuredHoweverItIsSpelled(t *testing.T) {
 		contains(t, w.until("\r\n\r\n"), "Answered: b "+target+"\r\n")
 		equal(t, target, r.record(record.OK).Request.Route, route)
 	}
+	contains(t, r.dial(rawPost("//v1/chat/completions/?a=//", `{"model":"tiny"}`)).until("\r\n\r\n"), "Answered: ollama "+chatPath+"?a=//\r\n")
+	r.record(record.OK)
 	contains(t, r.dial("GET //v1/models HTTP/1.1\r\nHost: localhost\r\n\r\n").until("]"), "tiny", "beta")
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // firstSignal returns a context that ends when the program is told to stop, or its terminal is closed.
@@ -26,6 +27,8 @@ func untilNextSignal(ctx context.Context) (context.Context, context.CancelFunc) 
 func secondSignal(ctx context.Context) <-chan struct{} {
 	insisted := make(chan struct{})
 	context.AfterFunc(ctx, func() {
+		// Wrappers such as timeout signal the process and then its group, which is one wish.
+		time.Sleep(250 * time.Millisecond)
 		next, stop := untilNextSignal(ctx)
 		defer stop()
 		<-next.Done()

@@ -67,12 +67,12 @@ func (e *Engine) Unload(ctx context.Context, model string) error {
 	m, err := state.Find(model), ErrCannotUnload
 	switch {
 	case m == nil:
-	case state.Kind == Ollama:
-		err = e.command(ctx, "/api/generate", map[string]any{"model": m.ID, "keep_alive": 0})
 	case state.Kind == LlamaSwap: // also one that is still starting
 		err = e.command(ctx, "/api/models/unload/"+escapedName(m.ID), nil)
 	case m.Loaded != nil && !*m.Loaded:
-		return nil
+		return nil // Ollama would unload a model of another name that has the same weights
+	case state.Kind == Ollama:
+		err = e.command(ctx, "/api/generate", map[string]any{"model": m.ID, "keep_alive": 0})
 	case state.Router:
 		err = e.command(ctx, "/models/unload", map[string]any{"model": m.ID})
 	case state.Kind == LMStudio:

@@ -27,6 +27,9 @@ const (
 // UsualPorts returns the loopback ports on which engines listen unless told otherwise.
 func UsualPorts() []int { return []int{11434, 8080, 1234, 8000, 52415} }
 
+// IsKnown reports whether the engine has been identified as a particular product.
+func (k Kind) IsKnown() bool { return k != "" && k != Generic }
+
 // CountsOnlyIfAsked reports whether the engine's OpenAI-style streams carry token counts only with
 // stream_options.include_usage, and are known to accept it.
 func (k Kind) CountsOnlyIfAsked() bool {
