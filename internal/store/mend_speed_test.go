@@ -30,8 +30,10 @@ func BenchmarkMend(b *testing.B) {
 					b.Fatal(err)
 				}
 				b.StartTimer()
-				for range s.Requests(store.Filter{}) {
-					continue
+				for _, err := range s.Requests(store.Filter{}) {
+					if store.IsDamaged(err) {
+						b.Fatal(err)
+					}
 				}
 			}
 			kept, err := s.RequestCount()
