@@ -88,7 +88,7 @@ func newChooser(registry *engine.Registry, wanted []string, warn func(code, form
 func enginesNamed(engines []*engine.Engine, name string) []*engine.Engine {
 	plain := strings.NewReplacer(".", "", "-", "", "_", "", " ", "").Replace
 	for _, matches := range []func(*engine.Engine) bool{
-		func(e *engine.Engine) bool { return e.Name() == name },
+		func(e *engine.Engine) bool { return e.Name() == name || e.IsBehind(name) },
 		func(e *engine.Engine) bool { return strings.EqualFold(plain(e.Name()), plain(name)) },
 		func(e *engine.Engine) bool { return strings.EqualFold(plain(string(e.State().Kind)), plain(name)) },
 	} {

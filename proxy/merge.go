@@ -77,9 +77,12 @@ func (s *Server) askAll(ctx *fasthttp.RequestCtx, engines []*engine.Engine, path
 	var asking sync.WaitGroup
 	for i, e := range engines {
 		asking.Go(func() {
-			var err error
-			if answers[i], err = e.Ask(limited, method, path, header, nil, withKey); err != nil {
-				answers[i] = &engine.Answer{}
+			answers[i] = &engine.Answer{}
+			if !e.Responds() {
+				return
+			}
+			if answer, err := e.Ask(limited, method, path, header, nil, withKey); err == nil {
+				answers[i] = answer
 			}
 		})
 	}

@@ -217,6 +217,7 @@ func TestWrongUsageNamesItself(t *testing.T) {
 		"--upstream a=x:1 --upstream a=x:2": `named "a"`,
 		"--upstream-key SECRET":             "takes NAME=KEY",
 		"--upstream-key nobody=SECRET":      `for "nobody"`,
+		"--log a --record ./a":              "name one file",
 		"--tls-cert x":                      "go together",
 		"--otlp tcp://x":                    "http or https URL",
 		"--config missing.toml":             "missing.toml",

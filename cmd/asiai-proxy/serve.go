@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -86,6 +87,8 @@ func (f *serveFlags) check() error {
 	switch {
 	case !engine.IsLoopback(host) && f.proxy.APIKey == "" && !f.noAPIKey:
 		return fmt.Errorf("--listen %s reaches beyond this machine: set --api-key, or --no-api-key to let everyone in", f.listen)
+	case f.logFile != "" && (filepath.Clean(f.logFile) == filepath.Clean(f.recordFile) || private.Same(f.logFile, f.recordFile)):
+		return errors.New("--log and --record name one file, which `replay` could not read")
 	case f.keep < 1:
 		return fmt.Errorf("--keep-requests is %d; it must be at least 1", f.keep)
 	case (f.certFile == "") != (f.keyFile == ""):

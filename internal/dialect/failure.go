@@ -80,7 +80,7 @@ func ErrorBody(path string, status int, message string) []byte {
 		body = object{"type": "error", "error": object{"message": message, "type": kind}}
 	case Ollama:
 		body = object{"error": message}
-	case OpenAI, LlamaCpp, LMStudio, Other:
+	case OpenAI, LlamaCpp, LMStudio, LlamaSwap, Other:
 	}
 	encoded, _ := json.Marshal(body) // maps of strings always encode
 	return append(encoded, '\n')

@@ -3,7 +3,6 @@ package dialect
 import (
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -52,11 +51,12 @@ const (
 	Ollama
 	LlamaCpp
 	LMStudio
+	LlamaSwap
 	Other // such as /health and /tokenize, which several products have
 )
 
 // HasOwner reports whether the paths are one engine's own.
-func (f Family) HasOwner() bool { return f == Ollama || f == LlamaCpp || f == LMStudio }
+func (f Family) HasOwner() bool { return f != OpenAI && f != Anthropic && f != Other }
 
 // FamilyOf returns the family that a clean path belongs to.
 func FamilyOf(clean string) Family {
@@ -71,12 +71,17 @@ func FamilyOf(clean string) Family {
 		}
 		return OpenAI
 	case "api":
-		llamaSwaps := []string{"models", "profiles", "inflight", "events", "metrics", "performance", "hardware", "captures"}
-		if second == "v0" || second == "v1" {
+		switch second {
+		case "v0", "v1":
 			return LMStudio
-		} else if !slices.Contains(llamaSwaps, second) {
-			return Ollama
+		case "models", "profiles", "inflight", "events", "metrics", "performance", "hardware", "captures":
+			return LlamaSwap
 		}
+		return Ollama
+	case "lmstudio-greeting", "llm", "system", "files", "repository", "diagnostics", "plugins": // those of its SDKs
+		return LMStudio
+	case "upstream", "running":
+		return LlamaSwap
 	case "completion", "infill", "embedding", "props", "slots", "apply-template", "lora-adapters":
 		return LlamaCpp
 	}

@@ -71,6 +71,7 @@ func (e *Engine) enginesBehind(ctx context.Context) (engines []*Engine) {
 			hidden = e.registry.newEngine(Upstream{name, e.URL.JoinPath(dialect.PinPrefix, listed.Name)}, e.key, e.detected)
 			hidden.local = isLocal
 		}
+		hidden.proxyName = e.givenName
 		engines = append(engines, hidden)
 	}
 	return engines

@@ -18,18 +18,20 @@ import (
 type Engine struct {
 	URL *url.URL // with a path prefix or none, and no trailing slash
 
-	givenName string
-	key       string
-	detected  bool // a usual port, which counts only while an engine is seen there
-	local     bool
-	port      int
-	state     atomic.Pointer[State]
-	twin      *Engine // for a usual port of ::1, the same port of 127.0.0.1
-	registry  *Registry
-	looking   sync.Mutex // guards the start of a look
-	latest    atomic.Pointer[look]
-	heard     atomic.Int64 // when it last answered, in nanoseconds since the registry's start
-	occupied  atomic.Int32
+	givenName   string
+	proxyName   string // that the user gave to the proxy in front of it
+	key         string
+	detected    bool // a usual port, which counts only while an engine is seen there
+	local       bool
+	port        int
+	state       atomic.Pointer[State]
+	twin        *Engine // for a usual port of ::1, the same port of 127.0.0.1
+	registry    *Registry
+	looking     sync.Mutex // guards the start of a look
+	latest      atomic.Pointer[look]
+	heard       atomic.Int64 // when it last answered, in nanoseconds since the registry's start
+	ignoredPing atomic.Bool  // and has said nothing since
+	occupied    atomic.Int32
 }
 
 // A State is what a probe found. It is never changed once published.
@@ -97,6 +99,9 @@ func (e *Engine) Status() Status { return Status{e.State(), e.URL.String()} }
 
 // Name returns the name by which users pin and see the engine.
 func (e *Engine) Name() string { return e.State().Name }
+
+// IsBehind reports whether the engine was found behind a proxy that the user gave this name.
+func (e *Engine) IsBehind(name string) bool { return name != "" && e.proxyName == name }
 
 // Key returns the engine's own API key, if one was configured.
 func (e *Engine) Key() string { return e.key }

@@ -52,6 +52,8 @@ func (k Kind) Speaks(family dialect.Family) bool {
 		return k == LMStudio
 	case dialect.Anthropic:
 		return k != MLXLM
+	case dialect.LlamaSwap:
+		return k == LlamaSwap
 	case dialect.Other:
 		return k != Ollama && k != LMStudio
 	case dialect.OpenAI:

@@ -41,11 +41,21 @@ func (e *Engine) lookSince(since time.Time) *look {
 	return e.latest.Load()
 }
 
-// awaitLook waits for a look that begins at since or later, but for none that has lasted longer than patience.
-func (e *Engine) awaitLook(ctx context.Context, since time.Time, patience time.Duration) {
+func fullPatience(*Engine) time.Duration { return lookTimeout }
+
+// worthAGlance is the patience of a request that can do without the look.
+func (s *State) worthAGlance() time.Duration {
+	if s.isSlow() || s.Problem == noEngine {
+		return 0
+	}
+	return glanceTime
+}
+
+// awaitLook waits for a look that begins at since or later, but for none that has lasted longer than patience says.
+func (e *Engine) awaitLook(ctx context.Context, since time.Time, patience func(*Engine) time.Duration) {
 	for {
 		l := e.lookSince(since)
-		if !l.await(ctx, patience) || !l.began.Before(since) {
+		if !l.await(ctx, patience(e)) || !l.began.Before(since) {
 			return
 		}
 	}
@@ -63,7 +73,7 @@ func (l *look) await(ctx context.Context, patience time.Duration) (ended bool) {
 
 // Refresh probes the engine, unless that was begun within maxAge, and returns its state.
 func (e *Engine) Refresh(ctx context.Context, maxAge time.Duration) *State {
-	e.awaitLook(ctx, time.Now().Add(-maxAge), lookTimeout)
+	e.awaitLook(ctx, time.Now().Add(-maxAge), fullPatience)
 	return e.State()
 }
 
@@ -146,11 +156,13 @@ func isTimeout(err error) bool {
 	return isNetwork && network.Timeout()
 }
 
+const noEngine = "something else answers on its port"
+
 func afterFailure(before *State, err error) *State {
 	after := *before
 	switch {
 	case err == nil:
-		after.Up, after.Problem = false, "something else answers on its port"
+		after.Up, after.Problem = false, noEngine
 	case errors.Is(err, errSelf):
 		after.Up, after.Problem = false, err.Error()
 	case before.Up && isTimeout(err):
@@ -179,21 +191,29 @@ const (
 )
 
 // Heard notes that the engine has just answered.
-func (e *Engine) Heard() { e.heard.Store(int64(time.Since(e.registry.started))) }
+func (e *Engine) Heard() {
+	e.heard.Store(int64(time.Since(e.registry.started)))
+	e.ignoredPing.Store(false)
+}
 
-// responds reports whether the engine answers at all. The system accepts connections for a stopped process too.
-func (e *Engine) responds() bool {
+// Responds reports whether the engine answers at all. The system accepts connections for a stopped process too.
+func (e *Engine) Responds() bool {
 	if time.Since(e.registry.started)-time.Duration(e.heard.Load()) < trustTime {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(e.registry.life, pingTime+e.State().leeway())
-	defer cancel()
-	_, err := e.Ask(ctx, http.MethodGet, "/health", nil, nil, false) // a 404 will do
-	if isTimeout(err) {
-		e.noteSilence()
+	if !e.ignoredPing.Load() {
+		ctx, cancel := context.WithTimeout(e.registry.life, pingTime+e.State().leeway())
+		defer cancel()
+		// A 404 costs every engine next to nothing, which a real route may not.
+		_, err := e.Ask(ctx, http.MethodGet, "/asiai-proxy-ping", nil, nil, false)
+		if err == nil {
+			return true
+		}
+		if isTimeout(err) {
+			e.ignoredPing.Store(true)
+			e.noteSilence()
+		}
 	}
-	if err != nil {
-		go e.Refresh(e.registry.life, 0)
-	}
-	return err == nil
+	e.lookSince(time.Now()) // which hears when it goes on
+	return false
 }

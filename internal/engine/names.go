@@ -22,12 +22,6 @@ func (s *State) serves(name string) bool {
 	}
 }
 
-// hidesModels reports whether the engine may have a model that it does not list. llama-swap has its
-// unlisted ones, and refuses any other name without harm.
-func (s *State) hidesModels() bool {
-	return s.Kind == LlamaSwap || len(s.Models) == 0 && s.Kind != Ollama
-}
-
 // RunsElsewhere reports whether the engine passes requests for this model on to another machine.
 func (s *State) RunsElsewhere(name string) bool {
 	if m := s.Find(name); m != nil && m.Remote {

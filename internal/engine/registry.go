@@ -176,17 +176,12 @@ func (r *Registry) Watch() {
 
 // Refresh probes every address now.
 func (r *Registry) Refresh(ctx context.Context) {
-	r.lookAround(ctx, time.Now(), nil, func(*Engine) time.Duration { return lookTimeout })
+	r.lookAround(ctx, time.Now(), nil, fullPatience)
 }
 
 // Glance probes every address, and waits only for the servers that answer at once.
 func (r *Registry) Glance() {
-	r.lookAround(r.life, time.Now().Add(-recently), nil, func(e *Engine) time.Duration {
-		if e.State().isSlow() {
-			return 0
-		}
-		return glanceTime
-	})
+	r.lookAround(r.life, time.Now().Add(-recently), nil, func(e *Engine) time.Duration { return e.State().worthAGlance() })
 }
 
 // spared, as a patience, asks for no look at all.
@@ -206,7 +201,7 @@ func (r *Registry) lookAround(ctx context.Context, since time.Time, enough func(
 		}
 		pending++
 		go func() {
-			e.awaitLook(ctx, since, wait)
+			e.awaitLook(ctx, since, patience)
 			seen <- struct{}{}
 		}()
 	}

@@ -37,7 +37,7 @@ func (e *Engine) Restore(ctx context.Context, earlier *State, used []string, loa
 		now, wasUsed := e.Refresh(ctx, 0), slices.Contains(used, m.ID)
 		// A load call evicts nothing from LM Studio, so a model that left it had expired.
 		untouched := !wasUsed && (now.Holds(m.ID) || len(m.instances) > 0)
-		if !untouched && !now.HoldsAs(&m) {
+		if !untouched && !now.HoldsAs(&m) && !now.hasOnlyRenewed(&m) {
 			loading(m.ID)
 			fail(m.ID, e.reload(ctx, &m))
 		}
@@ -56,6 +56,14 @@ func (s *State) HoldsAs(earlier *Model) bool {
 	m := s.Find(earlier.ID)
 	return s.Holds(earlier.ID) && m.ContextLength == earlier.ContextLength && reflect.DeepEqual(m.instances, earlier.instances) &&
 		(m.Expires.Equal(earlier.Expires) || m.isPinned() && earlier.isPinned())
+}
+
+// hasOnlyRenewed holds for a model whose keep-alive was mostly spent, and has begun again as after any request.
+// Ollama takes the time that it is given for every later request too, so the little that was left would cost a load.
+func (s *State) hasOnlyRenewed(earlier *Model) bool {
+	m := s.Find(earlier.ID)
+	return s.Holds(earlier.ID) && m.ContextLength == earlier.ContextLength && !m.isPinned() &&
+		time.Until(m.Expires) > 2*time.Until(earlier.Expires) && !earlier.Expires.IsZero()
 }
 
 func (m *Model) isPinned() bool { return time.Until(m.Expires) > forever }

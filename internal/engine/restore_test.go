@@ -87,6 +87,7 @@ func TestRestore(t *testing.T) {
 		"pinned, and still so": {ollamaHolding(held("m", 4096, pinned)), ollamaHolding(held("m", 4096, pinned.Add(time.Minute))), "", ""},
 		"pinned, with another context": {ollamaHolding(held("m", 8192, pinned)), ollamaHolding(held("m", 4096, soon)), "",
 			`/api/generate{"keep_alive":-1,"model":"m","options":{"num_ctx":8192},"stream":false}`},
+		"nearly expired, and renewed": {ollamaHolding(held("m", 4096, soon.Add(-4*time.Minute))), ollamaHolding(held("m", 4096, soon)), "", ""},
 		"not loaded":                  {ollamaHolding(), ollamaHolding(held("m", 4096, soon)), "", `/api/generate{"keep_alive":0,"model":"m"}`},
 		"another's, in use meanwhile": {ollamaHolding(held("embedder", 512, soon)), ollamaHolding(held("embedder", 512, soon.Add(time.Minute))), "", ""},
 		"another's, evicted": {ollamaHolding(held("embedder", 0, pinned)), ollamaHolding(), "/api/embed",

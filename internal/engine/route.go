@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -47,6 +48,12 @@ func (r *Registry) Pinned(name string) (*Engine, *NoRoute) {
 
 // Route chooses the engine for a request to a family of paths, which may name a model.
 func (r *Registry) Route(family dialect.Family, model string) (*Engine, *NoRoute) {
+	if model == "" && family != dialect.Ollama { // on the shared paths Ollama does nothing without one
+		others := without(r.speakers(family), func(e *Engine) bool { return e.State().Kind == Ollama })
+		if e := chooseResponding(others, model); e != nil {
+			return e, nil
+		}
+	}
 	if e := chooseResponding(r.speakers(family), model); e != nil {
 		return e, nil
 	}
@@ -69,7 +76,9 @@ func (r *Registry) lookFor(found func() bool, guess *Engine) {
 		switch s := e.State(); {
 		case e == guess:
 			return spared
-		case s.isSlow() && (!s.Up || guess != nil):
+		case guess != nil && guess.State().Kind != Ollama: // which would only refuse the name
+			return s.worthAGlance()
+		case s.isSlow() && !s.Up:
 			return 0
 		}
 		return lookTimeout
@@ -91,10 +100,11 @@ func (r *Registry) decide(family dialect.Family, model string) (*Engine, *NoRout
 	// No engine lists the model. Where only one could have it, that one knows best what to say;
 	// otherwise a guess could make llama.cpp answer with another model, or mlx-lm download this one.
 	up := slices.DeleteFunc(slices.Clone(engines), func(e *Engine) bool { return !isUp(e) })
-	mayHide := func(e *Engine) bool { return e.State().hidesModels() }
-	hiding := first(slices.Concat(up, engines), mayHide)
-	switch {
-	case hiding != nil && (isUp(hiding) || len(hiding.State().Models) == 0):
+	listsNothing := func(e *Engine) bool { return len(e.State().Models) == 0 && e.State().Kind != Ollama }
+	// llama-swap has unlisted models, and refuses any other name without harm.
+	swaps := func(e *Engine) bool { return e.State().Kind == LlamaSwap }
+	switch hiding := cmp.Or(first(up, listsNothing), first(up, swaps), first(engines, listsNothing)); {
+	case hiding != nil:
 		return hiding, nil
 	case len(up) <= 1, family == dialect.Ollama:
 		return append(up, engines...)[0], nil
@@ -106,12 +116,12 @@ func (r *Registry) decide(family dialect.Family, model string) (*Engine, *NoRout
 // on this machine, since the request may carry a key that was meant for another.
 func (r *Registry) Next(family dialect.Family, e *Engine) *Engine {
 	speakers := r.speakers(family)
-	if family == dialect.Ollama || family == dialect.LMStudio || !slices.Contains(speakers, e) { // there a 404 is an answer
+	if family == dialect.Ollama || !slices.Contains(speakers, e) { // there a 404 is an answer
 		return nil
 	}
 	return first(speakers[slices.Index(speakers, e)+1:], func(next *Engine) bool {
 		// LM Studio answers any path with 200.
-		return isUp(next) && next.Local() && next.State().Kind != LMStudio && next.responds()
+		return isUp(next) && next.Local() && next.State().Kind != LMStudio && next.Responds()
 	})
 }
 
@@ -149,7 +159,7 @@ func chooseResponding(engines []*Engine, model string) *Engine {
 		return nil
 	}
 	isRival := func(e *Engine) bool { return e != best && isUp(e) && e.State().serves(model) }
-	if !slices.ContainsFunc(engines, isRival) || best.responds() {
+	if !slices.ContainsFunc(engines, isRival) || best.Responds() {
 		return best
 	}
 	return chooseResponding(without(engines, func(e *Engine) bool { return e == best }), model)

@@ -82,6 +82,8 @@ func TestNamesAndPathsThatNoListShows(t *testing.T) {
 		wantRoute(t, r, chat, model, want)
 	}
 	wantRoute(t, r, "/health", "", "mlx-lm")
+	wantRoute(t, r, "/lmstudio-greeting", "", "lmstudio")
+	wantRoute(t, r, chat, "", "lmstudio") // Ollama could only refuse
 	wantRoute(t, r, "/tokenize", "file", "llama.cpp")
 	wantRoute(t, r, "/v1/messages", "org/M", "mlx-lm") // which refuses, where llama.cpp would answer with its own model
 
@@ -92,10 +94,29 @@ func TestNamesAndPathsThatNoListShows(t *testing.T) {
 		wantRoute(t, r, chat, model, "llama-swap")
 	}
 	wantRoute(t, r, chat, "big:cloud", "ollama")
+	wantRoute(t, r, "/upstream/m"+chat, "", "llama-swap")
 	ollama, swap := r.Engines()[0].State(), r.Engines()[4].State()
 	got := fmt.Sprint(ollama.RunsElsewhere("big:cloud"), ollama.RunsElsewhere("tiny"), swap.RunsElsewhere("big"), swap.RunsElsewhere("gpt-4"))
 	if got != "true false true false" {
 		t.Errorf("run elsewhere: %s", got)
+	}
+}
+
+func TestAnEngineThatListsNothingComesBeforeLlamaSwapsUnlistedModels(t *testing.T) {
+	r := detect(t, new(bytes.Buffer), routes{"/v1/models": `{"data":[{"id":"m","owned_by":"llama-swap"}]}`}, routes{"/v1/models": `{"data":[]}`})
+	wantRoute(t, r, chat, "unknown", "openai")
+}
+
+func TestAnotherProgramIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	app := serving(routes{"*": "<html>"})
+	r := detect(t, new(bytes.Buffer), captures.LlamaCpp(t), app)
+	app.become(nil)
+	time.Sleep(recently)
+	r.Glance()
+	wantRoute(t, r, chat, "made-up", "llama.cpp")
+	if problem := r.all[2].State().Problem; problem != noEngine {
+		t.Errorf("its look was waited for, and found: %s", problem)
 	}
 }
 
@@ -142,6 +163,10 @@ func TestSilenceMeansDownOnlyForAnIdleEngine(t *testing.T) {
 	r.Refresh(t.Context())
 	if got := fmt.Sprint(isUp(r.Engines()[0]), isUp(r.Engines()[1])); got != "false true" {
 		t.Errorf("up: %s", got)
+	}
+	asked := busy.waiting.Load()
+	if r.Engines()[1].Responds() || !r.Engines()[1].ignoredPing.Load() || r.Engines()[1].Responds() || busy.waiting.Load() > asked+1 {
+		t.Error("the busy one is taken to respond, or asked each time")
 	}
 }
 

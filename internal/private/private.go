@@ -56,6 +56,10 @@ func begin(path string) (*renameio.PendingFile, error) {
 	target := path
 	if linked, err := filepath.EvalSymlinks(path); err == nil {
 		target = linked
+	} else if missing, err := os.Readlink(path); err == nil {
+		if target = missing; !filepath.IsAbs(missing) {
+			target = filepath.Join(filepath.Dir(path), missing)
+		}
 	}
 	pending, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)), renameio.WithPermissions(mode))
 	return pending, about(path, err)

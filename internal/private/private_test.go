@@ -34,6 +34,8 @@ func TestReplaceKeepsALinkAndMakesTheFilePrivate(t *testing.T) {
 	if entries, _ := os.ReadDir("."); len(entries) != 2 || !Same("link", "./file") {
 		t.Errorf("the folder holds %v", entries)
 	}
+	succeed(t, os.Remove("file"), Replace("link", []byte("again")))
+	wantFile(t, "file", "again", 0o600)
 }
 
 func TestAWriteThatFailsLeavesTheOldFile(t *testing.T) {

@@ -95,6 +95,16 @@ func lockNames(path string) (unlock func(), err error) {
 	return func() { _ = folder.Close() }, nil
 }
 
+// namesAreLocked reports whether a process may be mending the database, and would miss a write.
+func namesAreLocked(path string) bool {
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	return errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
 // createPrivate makes the file before SQLite can, which would let everyone read it.
 // SQLite gives its side files the same mode.
 func createPrivate(path string) (isNew bool, err error) {
@@ -131,8 +141,6 @@ func (f *file) moved() bool {
 	return false
 }
 
-var errMoved = errors.New("the database was moved")
-
 func (f *file) transact(change func(*sql.Tx) error) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
@@ -141,10 +149,6 @@ func (f *file) transact(change func(*sql.Tx) error) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails after a commit, and where SQLite has rolled back by itself
-	// The lock may have come only once another process had carried this file over to a new one.
-	if f.moved() {
-		return errMoved
-	}
 	if err := change(tx); err != nil {
 		return err
 	}

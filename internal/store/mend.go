@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"time"
 
@@ -16,7 +18,8 @@ import (
 // IsDamaged reports whether err says that the file is corrupt, or no database at all.
 func IsDamaged(err error) bool {
 	_, garbled := errors.AsType[*json.SyntaxError](err)
-	return garbled || errors.Is(err, errBadTotals) || code(err) == codes.SQLITE_CORRUPT || code(err) == codes.SQLITE_NOTADB
+	return garbled || errors.Is(err, errBadTotals) || errors.Is(err, errBadSchema) ||
+		code(err) == codes.SQLITE_CORRUPT || code(err) == codes.SQLITE_NOTADB
 }
 
 // mend puts a new file, with all that can be read of the damaged one, in its place. The damaged one is
@@ -48,22 +51,21 @@ func (s *Store) mend(damaged fs.FileInfo) error {
 
 // replaceDamaged renames nothing until the new file is complete, so it may be stopped at any point.
 func replaceDamaged(path, aside string) (saved salvage, err error) {
-	var source *sql.Tx
-	// With writable_schema, SQLite reads on in a file that was cut short or whose schema is partly lost.
-	old, err := connect(path, "writable_schema(1)")
-	if err == nil {
-		defer func() { _ = errors.Join(old.writer.Close(), old.db.Close()) }()
-		// It takes the write lock, so that no other process adds what the new file would lack.
-		source, err = old.writer.BeginTx(context.Background(), nil)
+	source, release, err := openDamaged(path)
+	if IsDamaged(err) {
+		grafted := path + ".grafted"
+		defer remove(grafted) //nolint:errcheck // the next attempt removes it too
+		if err = graftFirstPage(path, grafted); err == nil {
+			source, release, err = openDamaged(grafted)
+		}
 	}
-	if err == nil {
-		defer source.Rollback() //nolint:errcheck // it has only read
-	} else if !IsDamaged(err) {
+	if err != nil {
 		return saved, err
 	}
+	defer release()
 	mended := path + ".mending"
 	defer remove(mended) //nolint:errcheck // the next attempt removes it too
-	if saved, err = buildFrom(source, mended); err != nil {
+	if err := build(mended, func(tx *sql.Tx) error { return saved.carryOver(source, tx) }); err != nil {
 		return saved, err
 	}
 	from, to := append(sideFiles(path), path, mended), append(sideFiles(aside), aside, path)
@@ -75,20 +77,78 @@ func replaceDamaged(path, aside string) (saved salvage, err error) {
 	return saved, nil
 }
 
-// buildFrom makes a database at path. source is nil if nothing can be read.
-func buildFrom(source *sql.Tx, path string) (saved salvage, err error) {
+// openDamaged takes the write lock, which waits for any write that began before the names were locked.
+// It fails for damage only if that is in the first page, which holds the header and the schema.
+func openDamaged(path string) (source *sql.Tx, release func(), err error) {
+	// With writable_schema, SQLite reads on in a file that was cut short. What is changed must stay in memory.
+	f, err := connect(path, "writable_schema(1)", "cache_spill(0)")
+	if err != nil {
+		return nil, nil, err
+	}
+	release = func() {
+		if source != nil {
+			_ = source.Rollback()
+		}
+		_ = errors.Join(f.writer.Close(), f.db.Close())
+	}
+	if source, err = f.writer.BeginTx(context.Background(), nil); err == nil {
+		err = checkSchema(source)
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return source, release, nil
+}
+
+var errBadSchema = errors.New("its schema is damaged")
+
+func checkSchema(tx *sql.Tx) error {
+	version, err := versionOf(tx)
+	var declared, understood int
+	if err == nil {
+		err = tx.QueryRow(`SELECT (SELECT count(*) FROM sqlite_schema WHERE type = 'table'),
+			(SELECT count(*) FROM pragma_table_list WHERE schema = 'main' AND name != 'sqlite_schema')`).Scan(&declared, &understood)
+	}
+	if err == nil && (version == 0 || declared == 0 || declared != understood) {
+		return errBadSchema
+	}
+	return err
+}
+
+// graftFirstPage copies a database under the first page of an empty one, whose tables begin on the same pages.
+func graftFirstPage(path, grafted string) error {
+	if err := build(grafted, func(tx *sql.Tx) error { return migrateTo(tx, len(scripts())) }); err != nil {
+		return err
+	}
+	damaged, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer damaged.Close()
+	out, err := os.OpenFile(grafted, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, copyErr := io.Copy(io.NewOffsetWriter(out, pageSize), io.NewSectionReader(damaged, pageSize, math.MaxInt64))
+	_, countErr := out.WriteAt(make([]byte, 4), pageCountAt) // with none, SQLite goes by the file's size
+	return errors.Join(copyErr, countErr, out.Close())
+}
+
+// build makes a database at path, and fills it.
+func build(path string, fill func(*sql.Tx) error) error {
 	if err := remove(path); err != nil {
-		return saved, err
+		return err
 	}
 	if _, err := createPrivate(path); err != nil {
-		return saved, err
+		return err
 	}
 	f, err := connect(path, "journal_mode(MEMORY)") // nobody meets the file unfinished
 	if err != nil {
-		return saved, err
+		return err
 	}
-	if err = f.transact(func(tx *sql.Tx) error { return saved.carryOver(source, tx) }); err == nil {
+	if err = f.transact(fill); err == nil {
 		err = f.useWAL()
 	}
-	return saved, errors.Join(err, f.close())
+	return errors.Join(err, f.close())
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -14,10 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"asiai-proxy/internal/record"
 )
-
-const pageSize = 4096
 
 // A part stands for a report, a run or a baseline.
 type part struct {
@@ -57,7 +58,7 @@ func filled(t *testing.T, requests []*record.Record) *Store {
 	s := newStore(t)
 	succeed(t, s.AddRequests(requests))
 	for i, name := range []string{"first", "second"} {
-		key := BenchmarkKey{Time: time.Unix(int64(i), 0)}
+		key := BenchmarkKey{Time: time.Now().Add(time.Duration(i) * time.Second)}
 		var err error
 		key.ID, err = s.SaveBenchmark(key, part{Name: name}, []part{{Name: "run"}})
 		succeed(t, errors.Join(err, s.AddBaseline(key, "series", part{ID: key.ID})))
@@ -142,7 +143,7 @@ func TestAFileThatIsNoDatabaseIsKeptAside(t *testing.T) {
 	wantAside(t, s, 0)
 	succeed(t, s.AddRequests(requestsOf("b")))
 	wantModels(t, s, Filter{}, "b")
-	wantOnce(t, said, "Nothing in it could be read")
+	wantOnce(t, said, "live requests, 0; benchmarks, 0")
 	if kept, _ := os.ReadFile(wantAside(t, s, 1)[0]); !bytes.Equal(kept, damaged) {
 		t.Error("it was changed")
 	}
@@ -189,6 +190,59 @@ func TestOnlyTheRequestsOnBadPagesAreLost(t *testing.T) {
 		wantModels(t, s, Filter{}, strings.Join(want, " "))
 		wantCounted(t, s, int64(len(requests)))
 		wantAside(t, s, 1)
+	}
+}
+
+func TestABadPageThatLeadsToOthersCostsNoRow(t *testing.T) {
+	long := strings.Repeat("x", 3*pageSize/2) // so that each table has pages below its root, and rows that overflow them
+	for name, damage := range map[string]func(*testing.T, *Store){
+		"requests":            func(t *testing.T, s *Store) { spoilRoot(t, s, "requests") },
+		"benchmarks":          func(t *testing.T, s *Store) { spoilRoot(t, s, "benchmarks") },
+		"benchmark_runs":      func(t *testing.T, s *Store) { spoilRoot(t, s, "benchmark_runs") },
+		"benchmark_baselines": func(t *testing.T, s *Store) { spoilRoot(t, s, "benchmark_baselines") },
+		"the header":          func(t *testing.T, s *Store) { spoil(t, s, func(c []byte) []byte { spoilPage(c, 0); return c }) },
+		"the schema": func(t *testing.T, s *Store) {
+			spoil(t, s, func(c []byte) []byte {
+				return bytes.Replace(c, []byte("CREATE TABLE benchmarks"), []byte("CREATE ????? benchmarks"), 1)
+			})
+		},
+		"the list of tables": func(t *testing.T, s *Store) { spoil(t, s, func(c []byte) []byte { spoilPage(c[100:], 0); return c }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStore(t)
+			for i := range 6 {
+				key, request := BenchmarkKey{Time: time.Now()}, requestsOf(strconv.Itoa(i))
+				request[0].Error = long
+				var err error
+				key.ID, err = s.SaveBenchmark(key, part{Name: long}, []part{{ID: 1, Name: long}, {ID: 2, Name: long}})
+				succeed(t, errors.Join(err, s.AddBaseline(key, "series", part{Name: long}), s.AddRequests(request)))
+			}
+			execute(t, s, "DELETE FROM benchmark_runs WHERE benchmark > 3") // their pages become free, and keep the rows
+			dump := func(s *Store) (all []string) {
+				for _, query := range []string{
+					"SELECT json_array(id, time, report) FROM benchmarks", "SELECT json_array(id, benchmark, run) FROM benchmark_runs",
+					"SELECT json_array(series, benchmark, baseline) FROM benchmark_baselines ORDER BY benchmark",
+					"SELECT json_array(id, engine, model, client, outcome, record) FROM requests",
+				} {
+					for row, err := range decoded[json.RawMessage](s, query) {
+						succeed(t, err)
+						all = append(all, strings.ReplaceAll(string(*row), long, ""))
+					}
+				}
+				return all
+			}
+			want := dump(s)
+			execute(t, s, "PRAGMA wal_checkpoint(TRUNCATE)")
+			content, err := os.ReadFile(s.Path)
+			s = newStore(t)
+			succeed(t, errors.Join(err, s.Check()))
+			spoil(t, s, func([]byte) []byte { return content })
+			damage(t, s)
+			if diff := cmp.Diff(want, dump(s)); diff != "" {
+				t.Error(diff)
+			}
+			wantAside(t, s, 1)
+		})
 	}
 }
 

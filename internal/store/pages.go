@@ -3,33 +3,62 @@ package store
 import (
 	"database/sql"
 	"encoding/binary"
-	"slices"
 )
 
-// SQLite stops at a bad page, and can only be asked to go on from a key. The pages themselves tell
-// which keys there are. Their layout is section 1.6 of https://www.sqlite.org/fileformat2.html.
-
+// The layout of the file is that of https://www.sqlite.org/fileformat2.html.
 const (
+	pageSize       = 4096 // SQLite's default
+	pageCountAt    = 28   // in the first page
+	freeListAt     = 32
 	tableLeaf      = 0x0d // the first byte of a page that holds rows
 	leafHeaderSize = 8
 )
 
-// firstKeysOfPages returns, in order, the key at which each page of rows begins, whatever its table.
-func firstKeysOfPages(db *sql.Tx) (keys []int64) {
-	pages, err := db.Query("SELECT data FROM sqlite_dbpage")
+// A leaf is a page of rows, whatever its table.
+type leaf struct{ number, firstKey int64 }
+
+// leavesOf leaves out the free pages, which still hold what was deleted.
+func leavesOf(db *sql.Tx) (leaves []leaf) {
+	free := freePages(db)
+	pages, err := db.Query("SELECT pgno, data FROM sqlite_dbpage")
 	if err != nil {
 		return nil
 	}
 	defer pages.Close()
-	var page sql.RawBytes
-	for pages.Next() && pages.Scan(&page) == nil {
-		if key, ok := firstKey(page); ok {
-			keys = append(keys, key)
+	var (
+		number int64
+		page   sql.RawBytes
+	)
+	for pages.Next() && pages.Scan(&number, &page) == nil {
+		if key, ok := firstKey(page); ok && !free[number] {
+			leaves = append(leaves, leaf{number, key})
 		}
 	}
-	_ = pages.Err() // the keys so far still help
-	slices.Sort(keys)
-	return keys
+	_ = pages.Err() // those so far still help
+	return leaves
+}
+
+// freePages follows a chain of pages that each give the next, a count, and so many others.
+func freePages(db *sql.Tx) map[int64]bool {
+	read := func(number int64) (page []byte) {
+		_ = db.QueryRow("SELECT data FROM sqlite_dbpage WHERE pgno = ?", number).Scan(&page) // a missing one ends the chain
+		return page
+	}
+	word := func(page []byte, at int) int64 {
+		if at+4 > len(page) {
+			return 0
+		}
+		return int64(binary.BigEndian.Uint32(page[at:]))
+	}
+	free := map[int64]bool{}
+	for number := word(read(1), freeListAt); number != 0 && !free[number]; {
+		page := read(number)
+		for i := range min(int(word(page, 4)), pageSize/4) {
+			free[word(page, 8+4*i)] = true
+		}
+		free[number], number = true, word(page, 0)
+	}
+	return free
 }
 
 func firstKey(page []byte) (key int64, ok bool) {

@@ -4,10 +4,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"sync"
 
 	codes "modernc.org/sqlite/lib"
 
@@ -17,28 +15,23 @@ import (
 // A salvage is what was carried over from a damaged database.
 type salvage struct {
 	requests, benchmarks int
-	incomplete           []string // the tables that could not be read in full
-	unreadable           bool     // as a whole
+	damaged              []string // tables
 }
 
 func (s salvage) String() string {
-	if s.unreadable {
-		return "Nothing in it could be read, so a new one is begun."
-	}
 	lost := "Nothing is missing."
-	if len(s.incomplete) > 0 {
-		lost = "Not all could be read of: " + strings.Join(s.incomplete, ", ") + "."
+	if len(s.damaged) > 0 {
+		lost = "The damage was in " + strings.Join(s.damaged, ", ") + ", where rows may be missing."
 	}
 	return fmt.Sprintf("Carried over to a new one: live requests, %d; benchmarks, %d. %s", s.requests, s.benchmarks, lost)
 }
 
 // carryOver fills an empty database, first in the format of the damaged one.
 func (s *salvage) carryOver(from, to *sql.Tx) error {
-	version := 0
-	if from != nil {
-		version, _ = versionOf(from) // without it, no table can be read either
+	version, err := versionOf(from)
+	if err != nil {
+		return err
 	}
-	s.unreadable = version == 0
 	if err := migrateTo(to, version); err != nil {
 		return err
 	}
@@ -46,19 +39,28 @@ func (s *salvage) carryOver(from, to *sql.Tx) error {
 	if err != nil {
 		return err
 	}
-	pageStarts := sync.OnceValue(func() []int64 { return firstKeysOfPages(from) })
 	for _, t := range tables {
-		if err := t.copy(from, to, pageStarts); err != nil {
+		if t.insert, err = to.Prepare("INSERT OR IGNORE INTO " + t.name + " VALUES (?" + strings.Repeat(", ?", len(t.columns)-1) + ")"); err != nil {
 			return err
 		}
-		if t.incomplete {
-			s.incomplete = append(s.incomplete, t.name)
+		defer t.insert.Close()
+		whole, err := readFromBothEnds(from, "SELECT * FROM "+t.name+" ORDER BY "+t.key, len(t.columns), t.keep)
+		if err != nil {
+			return err
+		}
+		if !whole || t.garbled {
+			s.damaged = append(s.damaged, t.name)
+		}
+	}
+	if len(s.damaged) > 0 {
+		if err := adoptOrphans(from, to, tables); err != nil {
+			return err
 		}
 	}
 	if err := migrateTo(to, len(scripts())); err != nil {
 		return err
 	}
-	if slices.Contains(s.incomplete, "rollups") {
+	if slices.Contains(s.damaged, "rollups") {
 		if err := refillRollups(to); err != nil {
 			return err
 		}
@@ -67,14 +69,12 @@ func (s *salvage) carryOver(from, to *sql.Tx) error {
 		Scan(&s.requests, &s.benchmarks)
 }
 
-// A table is copied by ranges of key: the integer by which its pages are ordered.
+// A table is one of the new database's.
 type table struct {
-	name, key  string
-	columns    []string
-	incomplete bool
-
-	from   *sql.Tx
-	insert *sql.Stmt
+	name, key string // the key orders its pages
+	columns   []string
+	insert    *sql.Stmt
+	garbled   bool // a row was refused
 }
 
 // tablesOf leaves out request_count, which follows from the requests.
@@ -97,66 +97,48 @@ func tablesOf(tx *sql.Tx) (tables []*table, err error) {
 	return tables, found.Err()
 }
 
-// copy reads up to each bad page, back towards it from the start of the next sound one, and then on from there.
-func (t *table) copy(from, to *sql.Tx, pageStarts func() []int64) (err error) {
-	t.from = from
-	if t.insert, err = to.Prepare("INSERT OR IGNORE INTO " + t.name + " VALUES (?" + strings.Repeat(", ?", len(t.columns)-1) + ")"); err != nil {
-		return err
+// readFromBothEnds gives keep the rows of a query that ends in ORDER BY, up to the first damage from either end.
+// Only keep's failure is an error.
+func readFromBothEnds(from *sql.Tx, query string, columns int, keep func(row []any) error) (whole bool, err error) {
+	if whole, err = readUntilDamage(from, query+" ASC", columns, keep); whole || err != nil {
+		return whole, err
 	}
-	defer t.insert.Close()
-	for start := int64(0); start < math.MaxInt64; {
-		reached, whole, err := t.copyUntilDamage(start, math.MaxInt64, "ASC")
-		if whole || err != nil {
-			return err
-		}
-		t.incomplete, start = true, math.MaxInt64
-		if at, _ := slices.BinarySearch(pageStarts(), reached+1); at < len(pageStarts()) {
-			start = pageStarts()[at]
-		}
-		if _, _, err := t.copyUntilDamage(reached, start-1, "DESC"); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err = readUntilDamage(from, query+" DESC", columns, keep)
+	return false, err
 }
 
-// copyUntilDamage returns the last key that it read, or low. Only a failure to write is an error.
-func (t *table) copyUntilDamage(low, high int64, order string) (reached int64, whole bool, err error) {
-	query := fmt.Sprintf("SELECT %[1]s, %[2]s FROM %[3]s WHERE %[1]s BETWEEN ? AND ? ORDER BY %[1]s %[4]s", t.key, strings.Join(t.columns, ", "), t.name, order)
-	found, unreadable := t.from.Query(query, low, high)
-	if unreadable != nil {
-		return low, false, nil //nolint:nilerr // that is the damage
+func readUntilDamage(from *sql.Tx, query string, columns int, keep func(row []any) error) (whole bool, err error) {
+	found, damage := from.Query(query)
+	if damage != nil {
+		return false, nil
 	}
 	defer found.Close()
-	var key int64
-	row, targets := make([]any, len(t.columns)), []any{&key}
+	row, targets := make([]any, columns), make([]any, columns)
 	for i := range row {
-		targets = append(targets, &row[i])
+		targets[i] = &row[i]
 	}
-	for reached = low; found.Next(); {
-		if found.Scan(targets...) != nil || key < low || key > high {
-			t.incomplete = true
-			continue
+	for found.Next() {
+		if found.Scan(targets...) != nil {
+			return false, nil
 		}
-		reached = key
-		if err := t.keep(row); err != nil {
-			return 0, false, err
+		if err := keep(row); err != nil {
+			return false, err
 		}
 	}
-	return reached, found.Err() == nil, nil
+	return found.Err() == nil, nil
 }
 
 // keep inserts a row, unless it is garbled: SQLite checks the structure of its pages, and not what they hold.
 func (t *table) keep(row []any) error {
 	for i, value := range row {
 		if !isSound(t.columns[i], value) {
-			t.incomplete = true
+			t.garbled = true
 			return nil
 		}
 	}
 	_, err := t.insert.Exec(row...)
 	if code(err) == codes.SQLITE_CONSTRAINT || code(err) == codes.SQLITE_MISMATCH {
-		t.incomplete = true
+		t.garbled = true
 		return nil
 	}
 	return err

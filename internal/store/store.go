@@ -151,11 +151,22 @@ func (s *Store) useSound(work func(*file) error) error {
 	return err
 }
 
+var errMoving = errors.New("the database is being replaced")
+
 // write runs change in a transaction.
 func (s *Store) write(change func(*sql.Tx) error) error {
-	work := func(f *file) error { return f.transact(change) }
+	work := func(f *file) error {
+		return f.transact(func(tx *sql.Tx) error {
+			// Asked under SQLite's lock, which a mending takes before it reads anything.
+			if namesAreLocked(s.Path) || f.moved() {
+				return errMoving
+			}
+			return change(tx)
+		})
+	}
 	err := s.useSound(work)
-	if errors.Is(err, errMoved) {
+	for errors.Is(err, errMoving) {
+		_ = s.Close() // opening it again waits for the names
 		err = s.useSound(work)
 	}
 	if err != nil && code(err) != codes.SQLITE_BUSY {
