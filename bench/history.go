@@ -56,7 +56,10 @@ func Load(db *store.Store, id int64) (*Report, error) {
 		inOrder(result.Runs)
 		inOrder(result.Dropped)
 	}
-	if r.State == Unfinished {
+	if r.isLost() {
+		r.rebuild()
+	}
+	if r.State == Unfinished || r.State == Rebuilt {
 		r.conclude()
 	}
 	return r, nil
@@ -102,7 +105,7 @@ func listed(db *store.Store, since time.Time) iter.Seq2[*Report, error] {
 			return
 		}
 		for r, err := range store.Benchmarks[Report](db, since) {
-			if err == nil && r.State == Unfinished { // its last runs are in no summary yet
+			if err == nil && (r.State == Unfinished || r.isLost()) { // its last runs are in no summary yet
 				if r, err = Load(db, r.ID); err == nil {
 					r = r.withoutRuns()
 				}

@@ -33,6 +33,7 @@ const (
 	Unfinished  State = "unfinished"
 	Interrupted State = "interrupted"
 	Complete    State = "complete"
+	Rebuilt     State = "rebuilt" // from its runs, after damage
 )
 
 // A Report is one benchmark, as it is stored and as --json prints it.

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// turnPrefix and its number name a turn's run.
+const turnPrefix = "turn_"
+
 // cacheWorkload holds conversations as an agent does: a long system prompt, and each turn sent
 // with all before it. Every run is a new conversation, so its first turn is cold.
 type cacheWorkload struct{ *Plan }
@@ -59,7 +62,7 @@ func (w cacheWorkload) converse(ctx context.Context, t *trial, number int, notes
 		if i > 0 {
 			messages = append(messages, message{"assistant", cmp.Or(reply.String(), "I cannot say.")}, user(question))
 		}
-		run := Prompt{fmt.Sprintf("turn_%d", i+1), question, w.limit(turnTokens)}.run(number)
+		run := Prompt{fmt.Sprint(turnPrefix, i+1), question, w.limit(turnTokens)}.run(number)
 		run.ExpectedPromptTokens = notes.promptTokens
 		what := t.chat(run.MaxTokens, messages...)
 		reply.Reset()

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// linePrefix and its line number name a request's run.
+const linePrefix = "line "
+
 // replayWorkload sends a recording's requests once each: one after another, or at their recorded times.
 type replayWorkload struct{ *Plan }
 
@@ -35,7 +38,7 @@ func (w replayWorkload) prepare(_ context.Context, t *trial) (func(context.Conte
 	}
 	runs := make([]*Run, len(requests))
 	for i, request := range requests {
-		runs[i] = Prompt{"line " + strconv.Itoa(request.line), request.digest, w.limit(request.maxTokens)}.run(1)
+		runs[i] = Prompt{linePrefix + strconv.Itoa(request.line), request.digest, w.limit(request.maxTokens)}.run(1)
 		runs[i].ExpectedPromptTokens = request.PromptTokens
 	}
 	if w.mayFindCached() {

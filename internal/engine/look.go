@@ -137,7 +137,7 @@ func (e *Engine) yieldsToTwin() bool {
 		return false
 	}
 	if l := e.twin.latest.Load(); l != nil {
-		l.await(e.registry.life, glanceTime)
+		l.await(e.registry.life, e.twin.State().worthAGlance())
 	}
 	return e.twin.State().Up
 }
@@ -145,8 +145,8 @@ func (e *Engine) yieldsToTwin() bool {
 // awaitTurn lets the engines listed earlier take their names first, unless they are slow to answer.
 func (e *Engine) awaitTurn() {
 	for _, earlier := range e.registry.all[:slices.Index(e.registry.all, e)] {
-		if l := earlier.latest.Load(); l != nil && earlier.twin == nil && !earlier.State().isSlow() {
-			l.await(e.registry.life, glanceTime/2)
+		if l := earlier.latest.Load(); l != nil && earlier.twin == nil {
+			l.await(e.registry.life, earlier.State().worthAGlance()/2)
 		}
 	}
 }

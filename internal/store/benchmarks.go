@@ -27,11 +27,10 @@ func (s *Store) SaveBenchmark(key BenchmarkKey, report, runs any) (id int64, err
 	if err := errors.Join(reportErr, runsErr); err != nil {
 		return 0, err
 	}
-	// The runs and baselines of a report that was lost to damage keep its id from being given again.
+	// The baselines of a benchmark that was lost to damage keep its id from being given again.
 	const save = `INSERT INTO benchmarks SELECT id, ?2, json_set(?3, '$.id', id) FROM (SELECT coalesce(
 			(SELECT id FROM benchmarks WHERE id = ?1 AND time = ?2),
 			1 + max((SELECT coalesce(max(id), 0) FROM benchmarks),
-				(SELECT coalesce(max(benchmark), 0) FROM benchmark_runs),
 				(SELECT coalesce(max(benchmark), 0) FROM benchmark_baselines))) AS id)
 		WHERE true ON CONFLICT DO UPDATE SET report = excluded.report RETURNING id`
 	err = s.write(func(tx *sql.Tx) error {

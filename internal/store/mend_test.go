@@ -107,7 +107,7 @@ func TestOneDamagedTableCostsNoOther(t *testing.T) {
 		"rollups":                     {"a b c", "3 third, 2 second, 1 first"},
 		"benchmark_runs":              {"a b c", "3 third, 2 second, 1 first"},
 		"benchmark_runs_by_benchmark": {"a b c", "3 third, 2 second, 1 first"},
-		"benchmarks":                  {"a b c", "3 third"},
+		"benchmarks":                  {"a b c", "3 third, 2 , 1 "},
 	} {
 		t.Run(table, func(t *testing.T) {
 			s, said := logged(t, filled(t, requestsOf("a", "b")))

@@ -60,6 +60,11 @@ func (s *salvage) carryOver(from, to *sql.Tx) error {
 	if err := migrateTo(to, len(scripts())); err != nil {
 		return err
 	}
+	// Runs whose report is lost get one that holds only their id, so that they can still be shown.
+	if _, err := to.Exec(`INSERT OR IGNORE INTO benchmarks
+		SELECT benchmark, coalesce(min(unixepoch(run ->> '$.run.time')), 0), json_object('id', benchmark) FROM benchmark_runs GROUP BY benchmark`); err != nil {
+		return err
+	}
 	if slices.Contains(s.damaged, "rollups") {
 		if err := refillRollups(to); err != nil {
 			return err
