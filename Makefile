@@ -3,7 +3,7 @@
 export CGO_ENABLED := 0
 
 # Installs the named tools in the user's cache folder, unless they are there, and prints their folders.
-INSTALL := python3 $(CURDIR)/internal/rigs/install.py
+INSTALL := python3 $(CURDIR)/internal/dev/rigs/install.py
 
 # The modules that hold Go code. The others only pin a program.
 MODULES = $(foreach dir,$(patsubst %/go.mod,%,$(shell find . -name go.mod)),\
@@ -20,7 +20,7 @@ build:
 
 test:
 	go test ./...
-	go -C internal/rigs/dashboard test ./...
+	go -C internal/dev/rigs/dashboard test ./...
 
 race:
 	CGO_ENABLED=1 go test -race ./...
@@ -47,9 +47,9 @@ lint-python:
 
 # One test: make e2e RUN=TestBackends. Each test installs what it needs, hence the long timeout.
 e2e:
-	go -C internal/e2e test -v -count=1 -timeout=60m -run '$(RUN)' .
+	go -C internal/dev/e2e test -v -count=1 -timeout=60m -run '$(RUN)' .
 
 dashboard:
-	go -C internal/rigs/dashboard run .
+	go -C internal/dev/rigs/dashboard run .
 
 include $(wildcard make/*.mk)

@@ -15,12 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/stack"
 	"asiai-proxy/internal/store"
 	"asiai-proxy/probes"
-	"asiai-proxy/probes/probetest"
 )
 
 // A fakeEngine is an Ollama or a plain OpenAI-style server. Each word of a prompt is one token.

@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/internal/otlptest"
+	"asiai-proxy/internal/dev/otlptest"
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/simengine"
 	"asiai-proxy/internal/store"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/sensor"
 	"asiai-proxy/telemetry"
 )

@@ -1,4 +1,4 @@
 .PHONY: demo
 
 demo: build
-	@go run ./internal/tools/demo bin/asiai-proxy
+	@go run ./internal/dev/tools/demo bin/asiai-proxy

@@ -50,4 +50,4 @@ dist: share
 	cd dist && shasum -a 256 asiai-proxy_* > SHA256SUMS
 
 dist-test: dist
-	go test -tags dist -count=1 -timeout=20m ./internal/tools/disttest
+	go test -tags dist -count=1 -timeout=20m ./internal/dev/tools/disttest

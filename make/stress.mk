@@ -7,10 +7,10 @@ FUZZTIME ?= 10s
 
 # Needs nginx on PATH. PERF passes flags, such as '-only chat,busy -rounds 3'.
 perf: build
-	go run ./internal/tools/perf $(PERF) bin/asiai-proxy
+	go run ./internal/dev/tools/perf $(PERF) bin/asiai-proxy
 
 soak: build
-	go test -tags soak -count=1 -timeout=30m -v ./internal/tools/soak -program $(CURDIR)/bin/asiai-proxy $(SOAK)
+	go test -tags soak -count=1 -timeout=30m -v ./internal/dev/tools/soak -program $(CURDIR)/bin/asiai-proxy $(SOAK)
 
 fuzz:
 	@set -e; git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \

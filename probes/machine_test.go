@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/probes"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/sensor"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"asiai-proxy/internal/captures"
+	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/proxy"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/internal/captures"
+	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 	"asiai-proxy/proxy"

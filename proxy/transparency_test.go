@@ -16,7 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"asiai-proxy/internal/captures"
+	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/proxy"

@@ -15,8 +15,8 @@ import (
 
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
 
+	"asiai-proxy/internal/dev/otlptest"
 	"asiai-proxy/internal/logging"
-	"asiai-proxy/internal/otlptest"
 	"asiai-proxy/internal/record"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"asiai-proxy/bench"
-	"asiai-proxy/internal/launch"
+	"asiai-proxy/internal/dev/launch"
 	"asiai-proxy/internal/simengine"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/internal/store/storetest"
+	"asiai-proxy/internal/dev/storetest"
 )
 
 func BenchmarkHistory(b *testing.B) {

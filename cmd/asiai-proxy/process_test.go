@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/internal/launch"
+	"asiai-proxy/internal/dev/launch"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 )

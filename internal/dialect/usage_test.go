@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"asiai-proxy/internal/captures"
+	"asiai-proxy/internal/dev/captures"
 )
 
 func edit(body string) string {

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"asiai-proxy/internal/captures"
+	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"

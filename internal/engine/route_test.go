@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/internal/captures"
+	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/dialect"
 )
 

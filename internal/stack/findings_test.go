@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/sensor"
 )
 

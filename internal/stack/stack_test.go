@@ -15,15 +15,15 @@ import (
 
 	"go.uber.org/goleak"
 
+	"asiai-proxy/internal/dev/launch"
+	"asiai-proxy/internal/dev/otlptest"
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/engine"
-	"asiai-proxy/internal/launch"
 	"asiai-proxy/internal/logging"
-	"asiai-proxy/internal/otlptest"
 	"asiai-proxy/internal/pipeline"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 	"asiai-proxy/probes"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/proxy"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/storetest"
 	"asiai-proxy/internal/store"
-	"asiai-proxy/internal/store/storetest"
 )
 
 // BenchmarkMend reads all requests up to a bad page near their start, which has the file mended.

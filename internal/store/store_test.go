@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"asiai-proxy/internal/launch"
+	"asiai-proxy/internal/dev/launch"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"
 )

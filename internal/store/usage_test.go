@@ -9,10 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"asiai-proxy/internal/dev/storetest"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/stats"
 	"asiai-proxy/internal/store"
-	"asiai-proxy/internal/store/storetest"
 )
 
 const oneDay = 24 * time.Hour

@@ -8,10 +8,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"asiai-proxy/internal/dev/storetest"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/store"
-	"asiai-proxy/internal/store/storetest"
 	"asiai-proxy/internal/summary"
 )
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/storetest"
 	"asiai-proxy/internal/store"
-	"asiai-proxy/internal/store/storetest"
 )
 
 func TestPeriodsFitEveryTimeZone(t *testing.T) {

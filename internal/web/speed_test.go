@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/storetest"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/store"
-	"asiai-proxy/internal/store/storetest"
 	"asiai-proxy/internal/summary"
 )
 

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/storetest"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 	"asiai-proxy/internal/stack"
-	"asiai-proxy/internal/store/storetest"
 )
 
 const chat = `{"model": "sim-fast", "stream": true, "max_tokens": 8, "messages": [{"role": "user", "content": "Hello"}]}`

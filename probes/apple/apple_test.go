@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/probes/apple"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/process"
 	"asiai-proxy/probes/sensor"
 )

@@ -1,6 +1,6 @@
 package apple
 
-import "asiai-proxy/probes/internal/dylib"
+import "asiai-proxy/probes/dylib"
 
 // A ref is a CoreFoundation object. It is no Go pointer: some are tagged values, not addresses.
 type ref = uintptr

@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/energy"
-	"asiai-proxy/probes/internal/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

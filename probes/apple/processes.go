@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/process"
 )
 

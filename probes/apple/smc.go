@@ -8,7 +8,7 @@ import (
 	"math"
 	"unsafe"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

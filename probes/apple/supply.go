@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

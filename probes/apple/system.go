@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

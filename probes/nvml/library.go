@@ -4,7 +4,7 @@ package nvml
 import (
 	"fmt"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

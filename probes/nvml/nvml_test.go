@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/probes/nvml"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/sensor"
 )
 

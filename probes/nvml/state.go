@@ -3,7 +3,7 @@ package nvml
 import (
 	"math"
 
-	"asiai-proxy/probes/internal/dylib"
+	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
 )
 

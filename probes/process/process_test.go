@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/record"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/process"
 	"asiai-proxy/probes/sysfs"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/probes"
-	"asiai-proxy/probes/probetest"
 	"asiai-proxy/probes/sensor"
 	"asiai-proxy/probes/sysfs"
 )
