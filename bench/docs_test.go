@@ -1,12 +1,16 @@
 package bench
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"asiai-proxy/bench/warning"
+	"asiai-proxy/internal/dev/want"
 )
 
 // textOf joins the repository's files that the filter accepts.
@@ -33,18 +37,17 @@ func isTest(path string) bool { return strings.HasSuffix(path, "_test.go") }
 func TestTheConformanceTableNamesRealTests(t *testing.T) {
 	tests := textOf(t, "..", isTest)
 	named := regexp.MustCompile("`(Test\\w+)`").FindAllStringSubmatch(textOf(t, "../docs/methodology.md", everything), -1)
-	equal(t, "names any", len(named) > 0, true)
+	want.Equal(t, "names any", len(named) > 0, true)
 	for _, name := range named {
-		equal(t, name[1]+" exists", strings.Contains(tests, "func "+name[1]+"("), true)
+		want.Equal(t, name[1]+" exists", strings.Contains(tests, "func "+name[1]+"("), true)
 	}
 }
 
-func TestTheManualListsEveryWarning(t *testing.T) {
-	manual := textOf(t, "../docs/bench.md", everything)
-	source := textOf(t, ".", func(path string) bool { return strings.HasSuffix(path, ".go") && !isTest(path) })
-	codes := regexp.MustCompile(`\b(?:warn|warnNow|some)\("(\w+)"`).FindAllStringSubmatch(source, -1)
-	equal(t, "finds any", len(codes) > 0, true)
-	for _, code := range codes {
-		equal(t, code[1]+" is listed", strings.Contains(manual, "`"+code[1]+"`"), true)
+func TestTheManualListsTheWarningsAndNoOthers(t *testing.T) {
+	_, section, _ := strings.Cut(textOf(t, "../docs/bench.md", everything), "## Warning codes")
+	listed := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (.*) \\|$").FindAllStringSubmatch(section, -1) {
+		listed[row[1]] = row[2]
 	}
+	want.Equal(t, "the table", fmt.Sprint(listed), fmt.Sprint(warning.Titles()))
 }

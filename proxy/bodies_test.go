@@ -45,20 +45,17 @@ func (r *rig) postChunked(path, body string, header ...string) answer {
 	return r.send(request)
 }
 
-// A bodyTap shows what the observer is given.
-type bodyTap struct {
-	proxy.Observer
-	bodies chan string
-}
-
-func (b bodyTap) Begin(rec *record.Record, e *engine.Engine, body []byte) proxy.Observation {
-	b.bodies <- string(body)
-	return b.Observer.Begin(rec, e, body)
+// tapped shows the bodies that an observer is given.
+func tapped(observe proxy.Observer, bodies chan<- string) proxy.Observer {
+	return func(rec *record.Record, e *engine.Engine, body []byte) proxy.Observation {
+		bodies <- string(body)
+		return observe(rec, e, body)
+	}
 }
 
 func TestACompressedRequestIsRoutedMeasuredAndPassedOnAsItCame(t *testing.T) {
 	seen := make(chan string, 1)
-	r := twoEngines(t, setup{wrap: func(o proxy.Observer) proxy.Observer { return bodyTap{o, seen} }})
+	r := twoEngines(t, setup{wrap: func(o proxy.Observer) proxy.Observer { return tapped(o, seen) }})
 	for encoding, encode := range encoders {
 		for _, size := range []int{10, 9 << 20} {
 			plain := `{"prompt":"` + strings.Repeat("x", size) + `","stream":true,"model":"beta"}`

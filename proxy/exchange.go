@@ -56,8 +56,8 @@ func (s *Server) relay(ctx *fasthttp.RequestCtx) {
 	defer x.workspace.release()
 	x.pin, x.target = splitPin(target(ctx))
 	x.path = dialect.Clean(pathOf(x.target))
-	// A benchmark that has to reach its engine through this proxy keeps its own records.
-	if ctx.IsPost() && !slices.ContainsFunc(ctx.Request.Header.PeekAll("Via"), engine.IsBenchmark) {
+	// A request that an earlier hop measures must not count twice.
+	if ctx.IsPost() && !slices.ContainsFunc(ctx.Request.Header.PeekAll("Via"), engine.IsMeasured) {
 		x.api = dialect.ForPath(dialect.RouteIn(x.path))
 	}
 	s.Engines.AwaitFirstLook()

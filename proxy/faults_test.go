@@ -226,17 +226,17 @@ func TestShutdownLetsStreamsFinishAndThenCutsThem(t *testing.T) {
 	}
 }
 
-type panicking struct{ proxy.Observer }
-
-func (p panicking) Begin(rec *record.Record, e *engine.Engine, body []byte) proxy.Observation {
-	if strings.Contains(string(body), "panic") {
-		panic("a bug")
+func panicking(observe proxy.Observer) proxy.Observer {
+	return func(rec *record.Record, e *engine.Engine, body []byte) proxy.Observation {
+		if strings.Contains(string(body), "panic") {
+			panic("a bug")
+		}
+		return observe(rec, e, body)
 	}
-	return p.Observer.Begin(rec, e, body)
 }
 
 func TestAnObserversPanicCostsNoResponse(t *testing.T) {
-	r := startWith(t, setup{upstreams: []string{referenceEngine(t).URL}, wrap: func(o proxy.Observer) proxy.Observer { return panicking{o} }})
+	r := startWith(t, setup{upstreams: []string{referenceEngine(t).URL}, wrap: panicking})
 	contains(t, r.post(chatPath, `{"stream":true,"max_tokens":5,"user":"panic"}`).body, "[DONE]")
 	contains(t, r.post(chatPath, streamed).body, "[DONE]")
 	r.record(record.OK)

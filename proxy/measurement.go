@@ -36,7 +36,7 @@ func (x *exchange) startRecord() {
 	}
 	header := &x.ctx.Request.Header
 	rec := &record.Record{Trace: joinTrace(header)}
-	rec.Kind, rec.API, rec.MetricsVersion = cmp.Or(x.server.Kind, record.Live), x.api.Name, record.MetricsVersion
+	rec.Kind, rec.API, rec.MetricsVersion = record.Live, x.api.Name, record.MetricsVersion
 	rec.Request.Received, rec.Request.Operation = x.ctx.Time(), x.api.Operation
 	rec.Request.Route = dialect.RouteIn(x.path)
 	// What stands if the exchange ends in a panic.
@@ -68,14 +68,13 @@ func (x *exchange) observe() {
 	if rec.Model = engine.ModelName(r.Model); x.engine != nil {
 		state := x.engine.State()
 		rec.Engine, rec.EngineKind, rec.EngineVersion = state.Name, string(state.Kind), state.Version
-		rec.Model, rec.Simulated = state.ServedModel(r.Model, ""), state.Kind == engine.Reference
+		rec.Model, rec.Simulated = state.ServedModel(r.Model, ""), state.Traits().Simulated
 		r.EngineHost, r.EnginePort, r.EngineLocal = x.engine.URL.Hostname(), x.engine.Port(), x.engine.Local()
-		model := state.Find(rec.Model)
 		r.EngineLocal = r.EngineLocal && !state.RunsElsewhere(cmp.Or(r.Model, rec.Model))
-		r.MayLoad = rec.Kind == record.Live && state.MayLoad(model) // a benchmark has warmed its model up
+		r.MayLoad = state.MayLoad(state.Find(rec.Model))
 		x.server.watch.countIn(x)
 	}
-	x.observation = x.server.Observer.Begin(rec, x.engine, x.plainBody())
+	x.observation = x.server.Observe(rec, x.engine, x.plainBody())
 }
 
 // unobserved stands in for an Observation that failed to begin.
@@ -100,8 +99,8 @@ func (x *exchange) headArrived() {
 	if x.rec == nil {
 		return
 	}
-	kind := engine.Kind(x.rec.EngineKind)
-	x.meter.Reset(x.api, meter.Quirks{FillerZeros: kind == engine.Ollama, LoadingAsReasoning: kind == engine.LlamaSwap})
+	traits := engine.Kind(x.rec.EngineKind).Traits()
+	x.meter.Reset(x.api, meter.Quirks{FillerZeros: traits.FillerZeros, LoadingAsReasoning: traits.LoadingAsReasoning})
 	x.rec.Status, x.metering = x.head.status, true
 	compressed := isCompressed(x.parsed.ContentEncoding())
 	if compressed {

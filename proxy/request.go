@@ -59,7 +59,7 @@ func (x *exchange) outgoingTarget() string {
 
 // outgoingBody returns the held body in parts, changed only to ask for token counts. A changed one is not compressed again.
 func (x *exchange) outgoingBody() [][]byte {
-	if x.api != nil && x.api.HasUsageOption && !x.server.Passive && x.engine.State().Kind.CountsOnlyIfAsked() {
+	if x.api != nil && x.api.HasUsageOption && !x.server.Passive && x.engine.State().Traits().CountsOnlyIfAsked {
 		if parts := x.asked().AskForUsage(x.plainBody()); parts != nil {
 			x.filtering = true
 			x.filter.Reset()

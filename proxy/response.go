@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"time"
-
-	"asiai-proxy/internal/engine"
 )
 
 // respond relays the response. Each turn of its loop is: read, note the time, write once, then measure.
@@ -46,9 +44,8 @@ func (x *exchange) respond() {
 	}
 }
 
-// engineKeepsAlive allows for llama.cpp, which closes after each stream although it says it will not.
 func (x *exchange) engineKeepsAlive() bool {
-	closesSilently := x.head.fromEngine == inChunks && x.engine.State().Kind == engine.LlamaCpp
+	closesSilently := x.head.fromEngine == inChunks && x.engine.State().Traits().ClosesAfterStream
 	return !x.parsed.ConnectionClose() && !closesSilently && x.upload == nil && x.late.succeeded()
 }
 

@@ -72,9 +72,9 @@ func startWith(t *testing.T, s setup) *rig {
 		client:  &http.Client{Transport: &http.Transport{DisableCompression: true, ExpectContinueTimeout: patience}, Timeout: patience},
 		records: make(chan *record.Record, 1000), began: make(chan struct{}, 1000),
 	}
-	s.Engines, s.Observer, s.Config.Log = r.registry, r, s.Options.Log
+	s.Engines, s.Observe, s.Config.Log = r.registry, r.begin, s.Options.Log
 	if s.wrap != nil {
-		s.Observer = s.wrap(r)
+		s.Observe = s.wrap(r.begin)
 	}
 	r.server = proxy.New(s.Config)
 	go func() { _ = r.server.Serve(s.listener) }()
@@ -97,7 +97,7 @@ type observation struct {
 	rec *record.Record
 }
 
-func (r *rig) Begin(rec *record.Record, _ *engine.Engine, _ []byte) proxy.Observation {
+func (r *rig) begin(rec *record.Record, _ *engine.Engine, _ []byte) proxy.Observation {
 	r.began <- struct{}{}
 	return observation{r, rec}
 }

@@ -187,7 +187,7 @@ func TestASilentEngineHoldsUpNoList(t *testing.T) {
 
 func TestABenchmarksRequestsLeaveNoRecord(t *testing.T) {
 	r := twoEngines(t, setup{})
-	benchmark := must(engine.NewRegistry(engine.Options{Bench: true}))(t)
+	benchmark := must(engine.NewRegistry(engine.Options{Measured: true}))(t)
 	contains(t, r.post(chatPath, `{"model":"beta"}`, "Via", benchmark.Via()).Header.Get("Answered"), "b ")
 	r.post(chatPath, `{"model":"alpha"}`, "Via", "1.1 another-proxy")
 	equal(t, "the only record's model", r.record(record.OK).Model, "alpha")

@@ -40,12 +40,10 @@ const (
 	TagHeader    = "X-Asiai-Tag"
 )
 
-// An Observer is told of each request that asks for tokens. It is called on the relay's path, so it must not block.
-type Observer interface {
-	// Begin is called once the request is with the engine, or has failed to get there; the engine is
-	// nil when none could take it. body is valid only during the call, and rec stays the relay's until End.
-	Begin(rec *record.Record, e *engine.Engine, body []byte) Observation
-}
+// An Observer is told of each request that asks for tokens, once that is with the engine or has failed to get there.
+// The engine is nil when none could take it. body is valid only during the call, and rec stays the relay's until End.
+// It is called on the relay's path, so it must not block.
+type Observer func(rec *record.Record, e *engine.Engine, body []byte) Observation
 
 // An Observation follows one request.
 type Observation interface {
@@ -55,13 +53,12 @@ type Observation interface {
 	End()
 }
 
-// Config sets a Server up. Engines, Observer and Log are required.
+// Config sets a Server up. Engines, Observe and Log are required.
 type Config struct {
-	Engines  *engine.Registry
-	Observer Observer
-	Log      *slog.Logger
-	Own      http.Handler // serves what is under OwnPrefix
-	Kind     record.Kind
+	Engines *engine.Registry
+	Observe Observer
+	Log     *slog.Logger
+	Own     http.Handler // serves what is under OwnPrefix
 
 	APIKey      string
 	AllowHosts  []string

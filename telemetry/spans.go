@@ -110,10 +110,10 @@ func callerOf(r *record.Record) context.Context {
 }
 
 func providerOf(r *record.Record) string {
-	if r.EngineKind == string(engine.Generic) {
+	if !engine.Kind(r.EngineKind).IsKnown() {
 		return "unknown" // to the conventions, "openai" is the company's service
 	}
-	return cmp.Or(r.EngineKind, "unknown")
+	return r.EngineKind
 }
 
 func describeInference(r *record.Record, a attributes) attributes {

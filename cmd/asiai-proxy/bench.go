@@ -1,11 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,30 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/plan"
+	"asiai-proxy/bench/result"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/settings"
-	"asiai-proxy/internal/stack"
-	"asiai-proxy/internal/web"
-	"asiai-proxy/probes"
-	"asiai-proxy/telemetry"
 )
-
-// A result is anything that is printed and exported: a benchmark, a comparison or a validation.
-type result interface{ Document() bench.Document }
-
-// exportFormats lists the writers by file extension. CSV holds runs, which only a benchmark has.
-func exportFormats(hasRuns bool) map[string]func(io.Writer, result) error {
-	formats := map[string]func(io.Writer, result) error{
-		".json": func(w io.Writer, r result) error { return report.WriteJSON(w, r) },
-		".md":   func(w io.Writer, r result) error { return bench.WriteMarkdown(w, r.Document()) },
-		".html": func(w io.Writer, r result) error { return web.WriteReport(w, r.Document()) },
-	}
-	if hasRuns {
-		formats[".csv"] = func(w io.Writer, r result) error { return bench.WriteCSV(w, r.(*bench.Report)) }
-	}
-	return formats
-}
 
 // With --demo, replies are this short and nothing cools, so that a first look takes seconds.
 const demoTokens = 64
@@ -71,7 +49,7 @@ func endSpellings(command *cobra.Command, _ []string) error {
 }
 
 type benchFlags struct {
-	plan                       bench.Plan
+	plan                       plan.Plan
 	exports                    exports
 	prompts, contextSizes, slo []string
 	quick                      bool
@@ -101,13 +79,13 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 			if a.demo {
 				f.plan.MaxTokens = unlessGiven(command.Flags(), "max-tokens", f.plan.MaxTokens, demoTokens)
 			}
-			return a.benchmark(command, &f.plan, f.exports)
+			return a.benchmark(command, f.plan, f.exports)
 		},
 	}
 	flags, p := command.Flags(), &f.plan
 	flags.StringSliceVarP(&f.prompts, "prompts", "p", nil, "`names` from code, tool_call, reasoning and long_gen, or files: text with one prompt a line, .json or .jsonl (default: those four)")
 	settings.TakesPaths(flags, "prompts")
-	flags.IntVarP(&p.Runs, "runs", "r", bench.DefaultRuns, "runs of each prompt")
+	flags.IntVarP(&p.Runs, "runs", "r", result.DefaultRuns, "runs of each prompt")
 	flags.BoolVar(&f.quick, "quick", false, "one run of one prompt")
 	flags.StringSliceVar(&f.contextSizes, "context-size", nil, "fill contexts of these `sizes`, from 1k to 128k")
 	flags.BoolVar(&p.Cache, "cache", false, "test the prefix cache with a long system prompt and growing turns")
@@ -119,52 +97,20 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 	return command
 }
 
-// unlessGiven returns the flag's value if the user set it, and otherwise a default that other flags call for.
-func unlessGiven[T any](flags *pflag.FlagSet, name string, value, otherwise T) T {
-	if flags.Changed(name) {
-		return value
-	}
-	return otherwise
-}
-
 // complete reads the flags that need parsing into the plan.
 func (f *benchFlags) complete(flags *pflag.FlagSet, progress report.Terminal) (err error) {
 	p := &f.plan
 	if f.quick {
 		p.Runs = unlessGiven(flags, "runs", p.Runs, 1)
 		if len(f.prompts)+len(f.contextSizes) == 0 && !p.Cache {
-			f.prompts = []string{bench.QuickPrompt}
+			f.prompts = []string{plan.QuickPrompt}
 		}
 	}
 	var errs [3]error
-	p.Prompts, errs[0] = bench.ChoosePrompts(f.prompts, progress)
-	p.ContextSizes, errs[1] = bench.ParseContextSizes(f.contextSizes)
-	p.SLO, errs[2] = bench.ParseSLO(f.slo)
+	p.Prompts, errs[0] = plan.ChoosePrompts(f.prompts, func(line string) { fmt.Fprint(progress, progress.Wrap("", line)) })
+	p.ContextSizes, errs[1] = plan.ParseContextSizes(f.contextSizes)
+	p.SLO, errs[2] = plan.ParseSLO(f.slo)
 	return errors.Join(errs[:]...)
-}
-
-// measuringFlags are those of every command that makes requests of its own.
-func (a *app) measuringFlags(flags *pflag.FlagSet, o *bench.Options) {
-	flags.SetNormalizeFunc(otherSpellings)
-	o.Cooldown, o.Timeout = 5*time.Second, 5*time.Minute
-	flags.StringSliceVarP(&o.Models, "model", "m", nil, "a model, as `NAME[@ENGINE]`; repeat it to compare models (default: one that the engines share)")
-	flags.StringSliceVarP(&o.Engines, "engines", "e", nil, "only these engines, by `name` (default: all that are found)")
-	flags.IntVar(&o.MaxTokens, "max-tokens", 0, "cap every reply at `N` tokens")
-	flags.Var((*seconds)(&o.Cooldown), "cooldown", "least pause between two engines or models")
-	flags.Var((*seconds)(&o.Timeout), "timeout", "give up on an engine that is silent for this long")
-	flags.BoolVar(&o.Force, "force", false, "run even if the machine is too hot or short of memory, and mark the results")
-	a.engineFlags(flags)
-	a.otlpFlag(flags)
-	a.jsonFlag(flags)
-}
-
-// planFlags are those that bench and replay share.
-func (a *app) planFlags(flags *pflag.FlagSet, p *bench.Plan, e *exports) {
-	flags.BoolVar(&p.Power, "power", false, "read power with 'sudo powermetrics' too, and store both readings")
-	flags.BoolVar(&p.NeedBaseline, "fail-on-regression", false, "exit with 4 if a result is clearly worse than an earlier one, and with 1 if interrupted")
-	flags.Int64Var(&p.BaselineFrom, "baseline", 0, "check only against benchmarks from this `ID` on, to accept a known change")
-	e.register(flags, true)
-	a.measuringFlags(flags, &p.Options)
 }
 
 // seconds is a flag for a time, which a bare number gives in seconds.
@@ -184,75 +130,3 @@ func (s *seconds) Set(text string) error {
 
 func (s *seconds) String() string { return time.Duration(*s).String() }
 func (*seconds) Type() string     { return "duration" }
-
-// measure opens a stack, lets work use it, and prints and exports what that returns.
-func measure[R result](a *app, command *cobra.Command, o *bench.Options, e exports, work func(context.Context, *stack.Stack) (R, error)) (found R, err error) {
-	options, err := a.stackOptions()
-	_, exportErr := telemetry.FindEndpoints(a.otlp)
-	if err = errors.Join(err, exportErr, e.check(a)); err != nil {
-		return found, usage(err)
-	}
-	if o.Progress = a.err; a.demo {
-		o.Cooldown = unlessGiven(command.Flags(), "cooldown", o.Cooldown, 0)
-	}
-	var shown []string
-	if a.out.Width > 0 && a.err.Width > 0 { // one screen has both
-		o.Warned = func(message string) { shown = append(shown, message) }
-	}
-	options.Engines.Bench, options.Sensors.Patience = true, probes.FullPatience
-	s, err := openOnEngines(command.Context(), options)
-	if err != nil {
-		return found, err
-	}
-	o.Abandon = secondSignal(command.Context())
-	defer a.closeStack(command.Context(), s, 0)
-	found, err = work(command.Context(), s)
-	if _, isBad := errors.AsType[bench.BadChoice](err); isBad {
-		return found, usage(err)
-	} else if errors.Is(err, bench.ErrRefused) {
-		return found, exitError{err, exitRefused}
-	} else if err != nil {
-		return found, err
-	}
-	if !a.json {
-		fmt.Fprintln(a.err)
-	}
-	return found, a.present(found, e, shown...)
-}
-
-// present exports first, so that a closed pipe cannot cost the files. Its text leaves out the
-// warnings that have been shown.
-func (a *app) present(r result, e exports, shown ...string) error {
-	exportErr := e.write(r)
-	printErr := a.print(r, func() string {
-		d := r.Document()
-		d.Warnings = slices.DeleteFunc(slices.Clone(d.Warnings), func(w bench.Warning) bool { return slices.Contains(shown, w.Message) })
-		return d.Text(a.out)
-	})
-	if exportErr != nil {
-		return exportErr
-	}
-	return printErr
-}
-
-func (a *app) benchmark(command *cobra.Command, plan *bench.Plan, e exports) error {
-	if err := plan.Check(); err != nil {
-		return usage(err)
-	}
-	r, err := measure(a, command, &plan.Options, e, func(ctx context.Context, s *stack.Stack) (*bench.Report, error) {
-		return bench.Execute(ctx, s, plan)
-	})
-	switch {
-	case r == nil:
-	case plan.NeedBaseline && len(r.Regressions) > 0:
-		return exitError{errors.New("found " + report.Count(len(r.Regressions), "regression")), exitRegression}
-	case plan.NeedBaseline && r.State == bench.Interrupted:
-		return errors.New("interrupted before the check for a regression was complete")
-	case r.State == bench.Interrupted:
-	case len(r.Results) == 0:
-		return errors.New("no engine finished a run")
-	case plan.NeedBaseline && len(r.Failed) > 0:
-		return fmt.Errorf("%s gave no result to check for a regression", r.Failed[0].Subject)
-	}
-	return err
-}

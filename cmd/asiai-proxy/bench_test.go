@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/result"
+	"asiai-proxy/bench/warning"
+	"asiai-proxy/bench/wording"
 	"asiai-proxy/internal/dev/launch"
 	"asiai-proxy/internal/simengine"
 )
@@ -111,9 +113,9 @@ func (u *user) interruptBench(flag string, code int) {
 	if err := command.Wait(); command.ProcessState.ExitCode() != code {
 		u.Errorf("with %s: %v, want exit code %d", flag, err, code)
 	}
-	var r bench.Report
+	var r result.Report
 	u.succeed(json.Unmarshal([]byte(printed.String()), &r))
-	if r.State != bench.Interrupted || len(r.Results) != 1 || len(r.Results[0].Runs) == 0 || len(r.Results[0].Dropped) > 0 {
+	if r.State != result.Interrupted || len(r.Results) != 1 || len(r.Results[0].Runs) == 0 || len(r.Results[0].Dropped) > 0 {
 		u.Errorf("reported: %s", &printed)
 	}
 }
@@ -126,8 +128,8 @@ func TestHistorysEngineSettingIsNotBenchs(t *testing.T) {
 
 func TestAWarningThatWasShownIsNotPrintedAgain(t *testing.T) {
 	var out strings.Builder
-	a, r := newApp(&out, &out), &bench.Report{Warnings: []bench.Warning{{Message: "early"}, {Message: "late"}}}
-	if err := a.present(r, exports{}, "early"); err != nil || strings.Contains(out.String(), "early") || !strings.Contains(out.String(), "late") || r.Warnings[0].Message != "early" {
+	a, r := newApp(&out, &out), &result.Report{Warnings: warning.List{{Message: "early"}, {Message: "late"}}}
+	if err := a.present(outcome{r, wording.Benchmark(r)}, exports{}, "early"); err != nil || strings.Contains(out.String(), "early") || !strings.Contains(out.String(), "late") || r.Warnings[0].Message != "early" {
 		t.Errorf("%v, keeping %v and printing:\n%s", err, r.Warnings, &out)
 	}
 }

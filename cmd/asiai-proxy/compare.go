@@ -10,7 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/history"
+	"asiai-proxy/bench/result"
+	"asiai-proxy/bench/wording"
+	"asiai-proxy/bench/workload"
+	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/settings"
 	"asiai-proxy/internal/store"
 )
@@ -31,13 +35,14 @@ func (a *app) compareCommand() *cobra.Command {
 			}
 			db := options.NewStore()
 			defer db.Close()
-			var reports [2]*bench.Report
+			var reports [2]*result.Report
 			for i, id := range ids {
 				if reports[i], err = loadBenchmark(db, id); err != nil {
 					return err
 				}
 			}
-			return a.present(bench.Compare(reports[0], reports[1]), e)
+			c := workload.Of(reports[0]).Compare(reports[0], reports[1])
+			return a.present(outcome{c, wording.Comparison(c)}, e)
 		},
 	}
 	command.Flags().BoolVar(&a.demo, "demo", false, "read the simulated engine's database")
@@ -47,12 +52,12 @@ func (a *app) compareCommand() *cobra.Command {
 	return command
 }
 
-func loadBenchmark(db *store.Store, given string) (*bench.Report, error) {
+func loadBenchmark(db *store.Store, given string) (*result.Report, error) {
 	id, err := strconv.ParseInt(strings.TrimPrefix(given, "#"), 10, 64)
 	if err != nil {
 		return nil, usage(fmt.Errorf("%q is no benchmark's id; `asiai-proxy history` lists them", given))
 	}
-	r, err := bench.Load(db, id)
+	r, err := history.Load(db, id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, usage(fmt.Errorf("%s has no benchmark %d; `asiai-proxy history` lists them", db.Path, id))
 	}
@@ -66,13 +71,13 @@ func (a *app) showBenchmarks(db *store.Store, filter store.Filter, ids []string,
 		if err != nil {
 			return err
 		}
-		return a.present(r, e)
+		return a.present(outcome{r, wording.Benchmark(r)}, e)
 	}
-	reports, err := bench.List(db, filter)
+	reports, err := history.List(db, filter)
 	if err == nil && len(reports) == 0 {
 		a.log.Info("No stored benchmark matches. `asiai-proxy bench` makes one, and `history --live` lists live requests.")
 	} else if err == nil && !a.json {
-		_, err = io.WriteString(a.out, bench.HistoryDocument(reports).Text(a.out))
+		_, err = io.WriteString(a.out, report.Document{Title: "Benchmarks", Tables: []report.Table{wording.History(reports)}}.Text(a.out))
 	}
 	for i := len(reports) - 1; i >= 0 && err == nil && a.json; i-- { // oldest first, as requests are
 		err = json.NewEncoder(a.out).Encode(reports[i])

@@ -11,16 +11,39 @@ import (
 	"slices"
 	"strings"
 
-	"asiai-proxy/internal/private"
-
 	"github.com/spf13/pflag"
+
+	"asiai-proxy/bench/result"
+	"asiai-proxy/bench/wording"
+	"asiai-proxy/internal/private"
+	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/web"
 )
+
+// An outcome is anything that is printed and exported: a benchmark, a comparison or a validation.
+type outcome struct {
+	data any
+	report.Document
+}
+
+// exportFormats lists the writers by file extension. CSV holds runs, which only a benchmark has.
+func exportFormats(hasRuns bool) map[string]func(io.Writer, outcome) error {
+	formats := map[string]func(io.Writer, outcome) error{
+		".json": func(w io.Writer, o outcome) error { return report.WriteJSON(w, o.data) },
+		".md":   func(w io.Writer, o outcome) error { return report.WriteMarkdown(w, o.Document) },
+		".html": func(w io.Writer, o outcome) error { return web.WriteReport(w, o.Document) },
+	}
+	if hasRuns {
+		formats[".csv"] = func(w io.Writer, o outcome) error { return wording.WriteCSV(w, o.data.(*result.Report)) }
+	}
+	return formats
+}
 
 // exports is the --export flag.
 type exports struct {
 	paths   []string
 	inputs  []string // the command's own
-	formats map[string]func(io.Writer, result) error
+	formats map[string]func(io.Writer, outcome) error
 }
 
 func (e *exports) register(flags *pflag.FlagSet, hasRuns bool) {
@@ -32,7 +55,7 @@ func (e exports) extensions() string {
 	return strings.Join(slices.Sorted(maps.Keys(e.formats)), ", ")
 }
 
-func (e exports) writer(path string) func(io.Writer, result) error {
+func (e exports) writer(path string) func(io.Writer, outcome) error {
 	return e.formats[strings.ToLower(filepath.Ext(path))]
 }
 
@@ -49,10 +72,10 @@ func (e exports) check(a *app) error {
 	return nil
 }
 
-func (e exports) write(r result) (failures error) {
+func (e exports) write(o outcome) (failures error) {
 	for _, path := range e.paths {
 		var content bytes.Buffer
-		err := e.writer(path)(&content, r)
+		err := e.writer(path)(&content, o)
 		if err == nil {
 			err = private.Replace(path, content.Bytes())
 		}
@@ -61,4 +84,12 @@ func (e exports) write(r result) (failures error) {
 		}
 	}
 	return failures
+}
+
+// present exports first, so that a closed pipe cannot cost the files. Its text leaves out the
+// warnings that have been shown.
+func (a *app) present(o outcome, e exports, shown ...string) error {
+	exportErr := e.write(o)
+	o.Warnings = slices.DeleteFunc(o.Warnings, func(w report.Notice) bool { return slices.Contains(shown, w.Message) })
+	return cmp.Or(exportErr, a.print(o.data, func() string { return o.Text(a.out) }))
 }

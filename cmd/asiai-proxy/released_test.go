@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/result"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/store"
 	"asiai-proxy/internal/summary"
@@ -136,7 +136,7 @@ func TestReleasedRollupsAreShownWholeAndAddedTo(t *testing.T) {
 func TestAReleasedReportIsReadAndWrittenWhole(t *testing.T) {
 	withEachRelease(t, func(u *user) {
 		before := decodeAll[any](u, u.file("report.json"))[0]
-		u.wantWhole("read", before, u.asJSON(decodeAll[bench.Report](u, u.file("report.json"))[0]))
+		u.wantWhole("read", before, u.asJSON(decodeAll[result.Report](u, u.file("report.json"))[0]))
 		u.run("history 1 --export again.json", 0)
 		u.wantWhole("written", before, decodeAll[any](u, u.file("again.json"))[0])
 	})
@@ -146,7 +146,7 @@ func TestAReleasedRecordingIsReplayedWhole(t *testing.T) {
 	withEachRelease(t, func(u *user) {
 		// A digest covers a request's path and its whole body.
 		digests := func(args string) map[string]any {
-			r, byLine := decodeAll[bench.Report](u, u.printed(args))[0], map[string]any{}
+			r, byLine := decodeAll[result.Report](u, u.printed(args))[0], map[string]any{}
 			for _, result := range append(r.Results, r.Failed...) {
 				for _, run := range append(result.Runs, result.Dropped...) {
 					byLine[run.Prompt] = fmt.Sprint(run.PromptDigest, " for ", run.MaxTokens)

@@ -5,13 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/plan"
+	"asiai-proxy/internal/recording"
 )
 
 func (a *app) replayCommand() *cobra.Command {
 	var (
-		plan = bench.Plan{Options: bench.Options{Runs: 1}, MaxGap: time.Minute}
-		e    exports
+		p = plan.Plan{Options: plan.Options{Runs: 1}, MaxGap: time.Minute}
+		e exports
 	)
 	command := &cobra.Command{
 		Use:   "replay FILE",
@@ -24,20 +25,17 @@ as a benchmark. Each reply is capped at its recorded length.
   asiai-proxy replay traffic.jsonl -e ollama -m qwen3:8b -m gemma3:12b --pace`,
 		Args: cobra.MatchAll(takes(1, "one file, which `serve --record FILE` wrote or which has one request body a line"), endSpellings),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if plan.Recording, err = bench.ReadRecording(args[0]); err == nil && plan.Paced {
-				err = plan.Recording.CheckPace()
-			}
-			if err != nil {
+			if p.Recording, err = recording.Read(args[0]); err != nil {
 				return usage(err)
 			}
 			e.inputs = args
-			return a.benchmark(command, &plan, e)
+			return a.benchmark(command, p, e)
 		},
 	}
 	flags := command.Flags()
-	flags.BoolVar(&plan.Paced, "pace", false, "send each request at its recorded time, not after the one before")
-	flags.Var((*seconds)(&plan.MaxGap), "max-gap", "with --pace, shorten longer pauses to this")
-	flags.BoolVar(&plan.Cold, "cold", false, "start every prompt with one fresh string, so that nothing cached earlier helps")
-	a.planFlags(flags, &plan, &e)
+	flags.BoolVar(&p.Paced, "pace", false, "send each request at its recorded time, not after the one before")
+	flags.Var((*seconds)(&p.MaxGap), "max-gap", "with --pace, shorten longer pauses to this")
+	flags.BoolVar(&p.Cold, "cold", false, "start every prompt with one fresh string, so that nothing cached earlier helps")
+	a.planFlags(flags, &p, &e)
 	return command
 }

@@ -16,12 +16,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"asiai-proxy/bench"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/pipeline"
 	"asiai-proxy/internal/private"
 	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/recording"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/stack"
 	"asiai-proxy/internal/store"
@@ -129,14 +129,14 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		a.log = logging.New(file)
 		options.Log = a.log
 	}
-	var sinks []pipeline.Sink
+	var outlets pipeline.Outlets
 	if f.recordFile != "" {
-		recorder, err := bench.NewRecorder(f.recordFile, a.log)
+		recorder, err := recording.NewRecorder(f.recordFile, a.log)
 		if err != nil {
 			return usage(fmt.Errorf("--record: %w", err))
 		}
 		defer recorder.Close()
-		sinks = append(sinks, recorder.Sink())
+		outlets.Record = recorder.Write
 		a.log.Info("Recording requests, with their prompts, to " + f.recordFile + ".")
 	}
 	// Left alone, the garbage collector would let memory reach twice what large requests hold.
@@ -162,8 +162,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	address := ownURL(listener, f.proxy.Certificate != nil)
 	a.log.Info("Listening on " + listener.Addr().String() + ". Point your apps at " + address + "/v1 and open " + address + proxy.OwnPrefix)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	sinks = append(sinks, a.recordPrinter(), pipeline.Sink{Name: "database", Write: s.Store.AddRequests, Retry: true})
-	if err := s.Start(ctx, port, sinks...); err != nil {
+	outlets.Sinks = []pipeline.Sink{a.recordPrinter(), {Name: "database", Write: s.Store.AddRequests, Retry: true}}
+	if err := s.Start(ctx, port, outlets); err != nil {
 		return err
 	}
 	for _, endpoint := range s.Telemetry.Endpoints {
@@ -178,7 +178,10 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 }
 
 func ownURL(listener net.Listener, secure bool) string {
-	scheme := map[bool]string{false: "http://", true: "https://"}[secure]
+	scheme := "http://"
+	if secure {
+		scheme = "https://"
+	}
 	return scheme + strings.NewReplacer("[::]", "localhost", "0.0.0.0", "localhost").Replace(listener.Addr().String())
 }
 

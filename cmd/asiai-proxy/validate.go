@@ -6,13 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/plan"
+	"asiai-proxy/bench/session"
+	"asiai-proxy/bench/validate"
 	"asiai-proxy/internal/stack"
 )
 
 func (a *app) validateCommand() *cobra.Command {
 	var (
-		o bench.Options
+		o plan.Options
 		e exports
 	)
 	command := &cobra.Command{
@@ -29,8 +31,13 @@ with one stream and with 200.`,
 			if err := o.Check(); err != nil {
 				return usage(err)
 			}
-			v, err := measure(a, command, &o, e, func(ctx context.Context, s *stack.Stack) (*bench.Validation, error) {
-				return bench.Validate(ctx, s, o)
+			o.Cooldown = a.cooldown(command.Flags(), o.Cooldown)
+			var v *validate.Validation
+			err := a.measure(command, e, func(ctx context.Context, s *stack.Stack, hooks session.Hooks) (_ outcome, err error) {
+				if v, err = validate.Run(ctx, s, o, hooks); err != nil {
+					return outcome{}, err
+				}
+				return outcome{v, v.Document()}, nil
 			})
 			if err == nil && len(v.Results) == 0 && command.Context().Err() == nil {
 				return errors.New("no engine finished a run")

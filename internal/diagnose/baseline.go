@@ -45,31 +45,9 @@ func (s *speeds) near(rec *record.Record) (tokPerSec float64, known bool) {
 type baseline struct {
 	rates  []float32
 	median float64
-	setup  setup // of the latest of them
+	setup  record.Setup // of the latest of them
 	// streak holds the slow rates since. They join the rest if they turn out to be noise, and replace them if they last.
 	streak []float32
-}
-
-// A setup is what a model ran on.
-type setup struct{ version, quantization, runner, os, chip string }
-
-func setupOf(rec *record.Record) setup {
-	return setup{rec.EngineVersion, rec.ModelQuantization, rec.Runner, rec.OSVersion, rec.HWChip}
-}
-
-// changesSince words what differs, of the things that are known on both sides.
-func (s setup) changesSince(old setup) (changes []string) {
-	note := func(what, was, is string) {
-		if was != is && was != "" && is != "" {
-			changes = append(changes, what+" changed from "+was+" to "+is)
-		}
-	}
-	note("the engine's version", old.version, s.version)
-	note("the quantization", old.quantization, s.quantization)
-	note("the runner", old.runner, s.runner)
-	note("the system", old.os, s.os)
-	note("the chip", old.chip, s.chip)
-	return changes
 }
 
 func (b *baseline) isSlow(rate float64) bool {
@@ -107,7 +85,7 @@ func (s *speeds) add(rec *record.Record) {
 	}
 	excess := max(len(b.rates)+len(b.streak)-maxSamples, 0)
 	b.rates, b.streak = append(slices.Delete(b.rates, 0, excess), b.streak...), b.streak[:0]
-	b.median, b.setup = median(b.rates), setupOf(rec)
+	b.median, b.setup = median(b.rates), rec.Setup()
 }
 
 // isSample reports whether a record, with its findings, shows what its model does when nothing is in the way.

@@ -22,12 +22,12 @@ func BenchmarkBegin(b *testing.B) {
 		"1KiB": codingBody(6, 1), "400KiB in 2400 messages": codingBody(2400, 1), "400KiB in 100 messages": codingBody(100, 29),
 	} {
 		b.Run(name, func(b *testing.B) {
-			d, rec, state := New(), &record.Record{}, &engine.State{}
+			d, rec, state := new(Diagnoser), &record.Record{}, &engine.State{}
 			rec.Request.MessagesEnd = dialect.ReadRequest(nil, body).MessagesEnd
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
 			for b.Loop() {
-				d.Begin(rec, state, body)
+				d.Begin(rec, state, outliner.Outline(body, rec.Request.MessagesEnd, false))
 			}
 		})
 	}
@@ -37,13 +37,13 @@ func BenchmarkBegin(b *testing.B) {
 func BenchmarkExplain(b *testing.B) {
 	for name, prefillMs := range map[string]float64{"quick": 5, "slow": 500} {
 		b.Run(name, func(b *testing.B) {
-			d, state := New(), &engine.State{}
+			d, state := new(Diagnoser), &engine.State{}
 			rec := &record.Record{}
 			rec.Outcome, rec.Concurrency, rec.DurationMs, rec.PrefillMs, rec.DecodeTokPerSec = record.OK, 1, 1000, &prefillMs, new(50.0)
 			rec.Tokens = record.Tokens{PromptTokens: new(250), CachedTokens: new(0), CompletionTokens: new(20), TokensSource: record.FromEngine}
-			cases := make([]Case, 2*maxPrompts)
+			cases := make([]Case, 64) // twice what is remembered
 			for i := range cases {
-				cases[i] = d.Begin(rec, state, []byte(strings.ReplaceAll(string(codingBody(6, 1)), "Why", fmt.Sprint(i))))
+				cases[i] = d.Begin(rec, state, outliner.Outline([]byte(strings.ReplaceAll(string(codingBody(6, 1)), "Why", fmt.Sprint(i))), 0, false))
 			}
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {

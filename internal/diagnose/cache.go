@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"asiai-proxy/internal/conversation"
 	"asiai-proxy/internal/report"
 )
 
@@ -28,23 +29,25 @@ func (r *reading) costOf(tokens int) float64 {
 // explainPrompt finds out whether the prompt was cut or read again, and remembers it.
 func (q *inquiry) explainPrompt() {
 	rec, o := q.rec, &q.outline
-	if rec.PromptTokens == nil || len(o.parts) == 0 {
+	if rec.PromptTokens == nil || o.Size == 0 {
 		return
 	}
 	read := q.read()
-	previous := q.prompts.continued(q.model, rec, o)
+	previous := q.prompts.Continued(rec, o)
 	truncated := q.explainTruncation(previous, read)
-	var closest match
+	var closest conversation.Match
 	if !truncated && read.fresh >= minRereadTokens && (read.ms >= minLostMs || read.ms == 0 && rec.DurationMs >= noticedMs) {
-		closest = q.prompts.closest(q.model, rec, o, &q.hashes)
+		closest = q.prompts.Closest(rec, o)
 		q.explainReread(&closest, read)
-		if closest.kept > closest.common {
-			previous = closest.prompt
+		if closest.Kept > closest.Common {
+			previous = closest.Prompt
 		}
 	}
-	q.learnPrefill(read, previous == nil && !truncated && (closest.prompt == nil || closest.common < o.size/10))
+	q.learnPrefill(read, previous == nil && !truncated && (closest.Prompt == nil || closest.Common < o.Size/10))
 	if read.tokens >= minRereadTokens || truncated {
-		q.prompts.remember(&prompt{*o, q.model, rec.Client, rec.Ended(), read.tokens, truncated}, previous)
+		q.prompts.Remember(&conversation.Prompt{
+			Outline: *o, Engine: rec.Engine, Model: rec.Model, Client: rec.Client, Ended: rec.Ended(), Tokens: read.tokens, Truncated: truncated,
+		}, previous)
 	}
 }
 
@@ -80,18 +83,15 @@ func (q *inquiry) learnPrefill(read reading, unlike bool) {
 	}
 }
 
-func (q *inquiry) explainReread(m *match, read reading) {
-	if m.prompt == nil || m.truncated || !read.counted && read.ms == 0 {
+func (q *inquiry) explainReread(m *conversation.Match, read reading) {
+	if m.Prompt == nil || m.Truncated || !read.counted && read.ms == 0 {
 		return
 	}
-	common, kept := min(m.tokensIn(m.common), read.tokens), min(m.tokensIn(m.kept), read.tokens)
+	common, kept := min(m.TokensIn(m.Common), read.tokens), min(m.TokensIn(m.Kept), read.tokens)
 	// Some templates leave the tools out or put them last, so only a whole prompt is sure to have been cached with them.
 	sure := common
-	if m.common < m.size {
-		if m.hasTools() {
-			sure = max(common-m.tokensIn(int(m.parts[0].size)), 0)
-		}
-		sure /= 2 // bytes are only a rough guide to tokens
+	if m.Common < m.Size {
+		sure = max(common-m.TokensIn(m.ToolsSize()), 0) / 2 // bytes are only a rough guide to tokens
 	}
 	evicted := (read.counted || read.deduced) && read.cached() < sure/2
 	if evicted && common-read.cached() >= kept-common {
@@ -101,53 +101,46 @@ func (q *inquiry) explainReread(m *match, read reading) {
 	}
 }
 
-func (q *inquiry) explainChange(m *match, read reading, common, kept int) {
+func (q *inquiry) explainChange(m *conversation.Match, read reading, common, kept int) {
 	reread := kept - read.cached()
 	if !read.counted {
 		// A change may be to a field that no template renders, above all in a message. Where the rate is
 		// known, the time must therefore point to most of what the change would cost.
-		if read.deduced && (2*reread < kept-common || 2*(read.tokens-kept) > read.fresh) || !read.deduced && m.changed.section >= inMessages {
+		if read.deduced && (2*reread < kept-common || 2*(read.tokens-kept) > read.fresh) || !read.deduced && !m.InPreamble() {
 			return
 		}
 		read.fresh, reread = read.tokens-common, kept-common
 	}
 	if lost, ok := q.rereadCost(read, reread); ok && 4*(kept-common) >= reread {
 		advice := "leave earlier messages as they were sent"
-		if m.changed.section < inMessages {
+		if m.InPreamble() {
 			advice = "keep it the same from turn to turn, and put what varies in the last message"
 		}
-		q.find(PrefixChanged, lost, "%s, so %s; %s.", m.change(), rereadWords(read, reread, lost, m), advice)
+		q.find(PrefixChanged, lost, "%s, so %s; %s.", changeWords(m), rereadWords(read, reread, lost, m), advice)
 	}
 }
 
-func (m *match) change() string {
-	place := map[section]string{
-		inTools:         "The tool list",
-		inSystem:        "The system prompt",
-		inMessages:      fmt.Sprintf("Message %d", m.changed.number),
-		inLaterMessages: fmt.Sprintf("The text after message %d", maxParts),
-		inRawPrompt:     "The prompt",
-	}[m.changed.section]
+func changeWords(m *conversation.Match) string {
 	switch {
-	case m.to == 0:
-		return place + " was added or removed"
-	case m.from == 0:
-		return fmt.Sprintf("%s changed in its first %d bytes", place, m.to)
+	case m.To == 0:
+		return m.Place() + " was added or removed"
+	case m.From == 0:
+		return fmt.Sprintf("%s changed in its first %d bytes", m.Place(), m.To)
 	}
-	return fmt.Sprintf("%s changed between bytes %d and %d", place, m.from, m.to)
+	return fmt.Sprintf("%s changed between bytes %d and %d", m.Place(), m.From, m.To)
 }
 
-func (q *inquiry) explainEviction(m *match, read reading, reread int) {
+func (q *inquiry) explainEviction(m *conversation.Match, read reading, reread int) {
 	lost, ok := q.rereadCost(read, reread)
 	// By time alone, it must have taken several times what the new tokens need.
-	added := read.tokens - m.tokensIn(m.common)
+	added := read.tokens - m.TokensIn(m.Common)
 	if !ok || !read.counted && 3*added > read.fresh {
 		return
 	}
 	var between *visit
 	count := 0
 	q.traffic.others(q.visit, func(other *visit) {
-		if other.sent.Before(q.rec.Time) && (other.ended.IsZero() || other.ended.After(m.ended)) {
+		if other.sent.Before(q.rec.Time) && (other.ended.IsZero() || other.ended.After(m.Ended)) {
 			if count++; between == nil {
 				between = other
 			}
@@ -182,8 +175,8 @@ func (q *inquiry) rereadCost(read reading, tokens int) (lostMs float64, ok bool)
 	return lostMs, tokens >= minRereadTokens && q.worth(lostMs)
 }
 
-func rereadWords(read reading, tokens int, lostMs float64, m *match) string {
-	words := fmt.Sprintf("%s%d tokens were read again", about(!read.counted || m.common < m.size), tokens)
+func rereadWords(read reading, tokens int, lostMs float64, m *conversation.Match) string {
+	words := fmt.Sprintf("%s%d tokens were read again", about(!read.counted || m.Common < m.Size), tokens)
 	if lostMs > 0 {
 		words += " in " + report.Millis(lostMs)
 	}

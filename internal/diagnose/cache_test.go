@@ -132,12 +132,11 @@ func TestConversationJoinedMidway(t *testing.T) {
 	}
 }
 
-func TestCheapOrDeliberateRereadsAreNotFindings(t *testing.T) {
+func TestCheapRereadsAreNotFindings(t *testing.T) {
 	s, c := newScene(t, llamaChat), newTalk("task")
 	quick := func(rec *record.Record) { rec.PrefillMs = new(150.0) }
 	s.send(c, quick).has()
 	s.send(c.next().at("12:00:07"), quick).has()
-	s.send(c.next().at("12:00:09"), func(rec *record.Record) { rec.Kind = record.Bench }).has()
 }
 
 func TestHeldBackReplyIsNoSlowPrefill(t *testing.T) {
@@ -164,7 +163,7 @@ func TestHeldBackReplyIsNoSlowPrefill(t *testing.T) {
 
 func TestVeryLongConversation(t *testing.T) {
 	s, c := newScene(t, llamaChat), newTalk("task")
-	for len(c.turns) < 2*maxParts {
+	for len(c.turns) < 512 { // twice as many as an outline tells apart
 		c = c.next()
 	}
 	s.send(c).has()

@@ -280,7 +280,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	for i := range 200 {
 		s.send(talk{turns: []string{prose(fmt.Sprint(i), 100)}}, func(rec *record.Record) { rec.Model = fmt.Sprint(i) }).has()
 	}
-	if len(s.models) != maxModels || len(s.prompts) != maxPrompts {
-		t.Errorf("%d models and %d prompts are kept", len(s.models), len(s.prompts))
+	if len(s.models) != maxModels {
+		t.Errorf("%d models are kept", len(s.models))
 	}
 }

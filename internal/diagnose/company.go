@@ -1,10 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
-	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/conversation"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 )
@@ -46,7 +47,7 @@ func (q *inquiry) stall() (silence record.Phase, toTheEnd bool) {
 	silence = rec.Request.Silence
 	// With tools on offer, a reply that broke off in silence may have been holding back a call.
 	last := record.Phase{StartMs: rec.Request.LastOutputMs, EndMs: rec.DurationMs}
-	if rec.Outcome != record.OK && !q.outline.hasTools() && last.EndMs-last.StartMs > silence.EndMs-silence.StartMs {
+	if rec.Outcome != record.OK && !q.outline.HasTools() && last.EndMs-last.StartMs > silence.EndMs-silence.StartMs {
 		silence, toTheEnd = last, true
 	}
 	if silence.EndMs-silence.StartMs < max(minStallMs, stallFactor**rec.ITLP50Ms) {
@@ -88,10 +89,7 @@ func (q *inquiry) explainQueue(blocked bool) {
 	advice := "send fewer at once"
 	if waited >= shared/10 {
 		what = append(what, "waited "+about(rec.PrefillMs == nil)+report.Millis(waited)+" behind a request"+ahead.from())
-		advice += ", or give the engine more parallel slots"
-		if q.before.Kind == engine.Ollama {
-			advice = "send fewer at once, or raise OLLAMA_NUM_PARALLEL"
-		}
+		advice += ", or " + cmp.Or(q.before.Traits().ParallelAdvice, "give the engine more parallel slots")
 	}
 	if shared >= waited/10 {
 		what = append(what, "lost about "+report.Millis(shared)+" sharing the engine as it wrote")
@@ -107,12 +105,12 @@ func (q *inquiry) queueWait() (ms float64, ahead visit) {
 	sideBySide := false
 	q.traffic.others(q.visit, func(other *visit) {
 		until := other.ended
-		running := until.IsZero() || until.After(start.Add(crossing))
+		running := until.IsZero() || until.After(start.Add(conversation.Crossing))
 		if running || until.After(start) {
 			until = start
 		}
 		// One that was sent later went first only if it came at much the same time, and ended first.
-		if later := other.sent.Sub(rec.Time); later > crossing || later > 0 && running || !until.After(rec.Time) {
+		if later := other.sent.Sub(rec.Time); later > conversation.Crossing || later > 0 && running || !until.After(rec.Time) {
 			return
 		}
 		sideBySide = sideBySide || running
@@ -124,8 +122,7 @@ func (q *inquiry) queueWait() (ms float64, ahead visit) {
 		return 0, ahead
 	}
 	overlap := min(record.Millis(busyUntil.Sub(rec.Time)), q.startMs)
-	// Ollama takes one request at a time unless told otherwise, but only for each model.
-	oneAtATime := q.before.Slots == 1 || q.before.Kind == engine.Ollama && ahead.model == rec.Model
+	oneAtATime := q.before.Slots == 1 || q.before.Traits().OneAtATime && ahead.model == rec.Model
 	wait, known := q.waitMs()
 	switch {
 	case rec.PrefillMs == nil && oneAtATime && !sideBySide:

@@ -7,10 +7,10 @@ package diagnose
 
 import (
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"sync"
 
+	"asiai-proxy/internal/conversation"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
@@ -38,40 +38,25 @@ const (
 	noticedMs    = 1000
 )
 
-// A Diagnoser remembers a bounded past. It is safe for concurrent use.
+// A Diagnoser remembers a bounded past. It is safe for concurrent use, and its zero value is ready.
 type Diagnoser struct {
-	sketchers sync.Pool
-	traffic   traffic
+	traffic traffic
 
 	mu      sync.Mutex // never taken on the relay's path
 	models  models
-	prompts prompts
-	hashes  hashSet
-}
-
-// New returns a Diagnoser whose hashes have a random key, which never leaves the process.
-func New() *Diagnoser {
-	seed := maphash.MakeSeed()
-	return &Diagnoser{sketchers: sync.Pool{New: func() any { return &sketcher{seed: seed} }}}
+	prompts conversation.Memory
 }
 
 // A Case is what must be noted of a request while it runs.
 type Case struct {
-	outline outline
+	outline conversation.Outline
 	before  *engine.State
 	visit   *visit
 }
 
 // Begin opens the case of a request that has just been sent to an engine in the given state.
-func (d *Diagnoser) Begin(rec *record.Record, state *engine.State, body []byte) Case {
-	c := Case{before: state, visit: d.traffic.arrive(rec)}
-	// A benchmark changes its prefix on purpose, and embeddings have no cache.
-	if rec.Kind != record.Bench && rec.Request.Operation != dialect.OpEmbeddings {
-		s := d.sketchers.Get().(*sketcher)
-		c.outline = s.sketch(body, rec.Request.MessagesEnd, cutsSilently(state.Kind))
-		d.sketchers.Put(s)
-	}
-	return c
+func (d *Diagnoser) Begin(rec *record.Record, state *engine.State, outline conversation.Outline) Case {
+	return Case{outline, state, d.traffic.arrive(rec)}
 }
 
 // End notes that the engine is free of the request.

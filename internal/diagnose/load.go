@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"asiai-proxy/internal/engine"
@@ -26,7 +25,7 @@ func (q *inquiry) noteResidence() {
 	if ended := rec.Ended(); ended.After(m.served) {
 		m.served = ended
 	}
-	m.askedContext = AskedContext(rec)
+	m.askedContext = rec.AskedContext()
 	// The latest state may already show what became of the model after this request.
 	m.probed = time.Time{}
 	m.observe(q.after, time.Now())
@@ -106,19 +105,11 @@ func (r *residence) isTrueLoad(ms float64) bool {
 	return ms >= neverWarmMs || r.lastLoadMs > 0 && ms >= r.lastLoadMs/2
 }
 
-// AskedContext returns the num_ctx that a request sets, or 0. Only Ollama's own API heeds it.
-func AskedContext(rec *record.Record) int {
-	if !strings.HasPrefix(rec.API, "ollama.") {
-		return 0
-	}
-	return record.Or(rec.Request.ContextLength, 0)
-}
-
 // contextChange returns the model's context length before this request and in it, or two zeros
 // unless the request asked for another than the one before it.
 func (q *inquiry) contextChange() (was, is int) {
 	m := q.model
-	if was, is = m.askedContext, AskedContext(q.rec); was == is {
+	if was, is = m.askedContext, q.rec.AskedContext(); was == is {
 		return 0, 0
 	}
 	// Where a request left the length to the engine, a state from just after it has the figure.
@@ -139,10 +130,7 @@ func (q *inquiry) contextChange() (was, is int) {
 func (q *inquiry) whyLoaded(wasContext, isContext int) string {
 	m := q.model
 	idle := max(q.rec.Time.Sub(m.served), 0)
-	keep := "raise the engine's idle timeout"
-	if q.before.Kind == engine.Ollama {
-		keep = "raise keep_alive or OLLAMA_KEEP_ALIVE"
-	}
+	keep := cmp.Or(q.before.Traits().KeepAdvice, "raise the engine's idle timeout")
 	switch {
 	case m.dismissed.After(m.served):
 		return "a client had it unloaded; leave it loaded between requests"

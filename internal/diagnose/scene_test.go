@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/conversation"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
@@ -130,8 +131,10 @@ type scene struct {
 	tokPerSec float64
 }
 
+var outliner = conversation.NewOutliner()
+
 func newScene(t *testing.T, w witness) *scene {
-	s := &scene{Diagnoser: New(), witness: w, t: t, body: chatBody, now: time.Unix(1e9, 0), slots: 1, tokPerSec: 50}
+	s := &scene{Diagnoser: new(Diagnoser), witness: w, t: t, body: chatBody, now: time.Unix(1e9, 0), slots: 1, tokPerSec: 50}
 	s.probe(engine.Model{ID: "m", Loaded: new(true), ContextLength: 32768})
 	return s
 }
@@ -185,7 +188,7 @@ func (s *scene) record(c talk, tweaks ...tweak) *record.Record {
 func (s *scene) begin(rec *record.Record, c talk) *Case {
 	body := s.body(c)
 	rec.Request.MessagesEnd = dialect.ReadRequest(nil, body).MessagesEnd
-	return new(s.Begin(rec, s.state, body))
+	return new(s.Begin(rec, s.state, outliner.Outline(body, rec.Request.MessagesEnd, s.state.Traits().CutsPrompts)))
 }
 
 func (s *scene) finish(c *Case, rec *record.Record) outcome {

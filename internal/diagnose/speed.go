@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
@@ -92,7 +94,10 @@ func (q *inquiry) explainSpeed() {
 
 // explainDecline waits for a few slow requests in a row, since any other program can slow one.
 func (q *inquiry) explainDecline(b *baseline, lost float64, comparison string) {
-	streak, changes := len(b.streak)+1, setupOf(q.rec).changesSince(b.setup)
+	streak := len(b.streak) + 1
+	changes := lo.Map(b.setup.ChangesTo(q.rec.Setup()), func(c record.Change, _ int) string {
+		return "the " + c.What + " changed from " + c.From + " to " + c.To
+	})
 	var cause string
 	switch {
 	case streak >= 2 && len(changes) > 0:

@@ -10,10 +10,6 @@ import (
 // Enough for the requests that overlap one another, or come between two turns, in all but load tests.
 const maxVisits = 256
 
-// The proxy and the engine may see two events in a different order when they are this close: a
-// client acts on a closing event before the body ends, and two requests race to the engine.
-const crossing = 50 * time.Millisecond
-
 // A visit is the time that a request spent at an engine.
 type visit struct {
 	engine, model, client string

@@ -3,22 +3,17 @@ package diagnose
 import (
 	"fmt"
 
+	"asiai-proxy/internal/conversation"
 	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 )
 
-// cutsSilently reports whether an engine may answer a prompt that does not fit. The others refuse it.
-func cutsSilently(kind engine.Kind) bool { return kind == engine.Ollama || kind == engine.LMStudio }
-
 // explainTruncation reports whether the engine dropped part of the prompt. Ollama does so in two
 // ways: it leaves out the oldest messages until the rest fit, and cuts tokens from what is still too long.
-func (q *inquiry) explainTruncation(previous *prompt, read reading) bool {
-	if !cutsSilently(q.before.Kind) {
+func (q *inquiry) explainTruncation(previous *conversation.Prompt, read reading) bool {
+	if !q.before.Traits().CutsPrompts {
 		return false
-	}
-	advice := "raise num_ctx or OLLAMA_CONTEXT_LENGTH"
-	if q.before.Kind == engine.LMStudio {
-		advice = "load the model with a longer context"
 	}
 	limit := q.contextLength()
 	evidence := q.evidenceOfTruncation(previous, read.tokens, limit)
@@ -28,19 +23,17 @@ func (q *inquiry) explainTruncation(previous *prompt, read reading) bool {
 	// A window that slides loses the cache too.
 	lost, cost := 0.0, ""
 	if previous != nil && (read.deduced || read.counted) {
-		added := read.tokens * (q.outline.size - previous.size) / min(q.outline.size, bytesPerToken*read.tokens)
+		added := read.tokens * (q.outline.Size - previous.Size) / min(q.outline.Size, record.CharsPerToken*read.tokens)
 		if ms := read.costOf(read.fresh - added); q.worth(ms) {
 			lost, cost = ms, ", and spent about "+report.Millis(ms)+" reading the rest again"
 		}
 	}
 	q.find(ContextTruncated, lost, "The engine silently dropped part of the prompt to fit a context of %d tokens (%s)%s; %s, or send less.",
-		limit, evidence, cost, advice)
+		limit, evidence, cost, q.before.Traits().ContextAdvice)
 	return true
 }
 
-const bytesPerToken = 4
-
-func (q *inquiry) evidenceOfTruncation(previous *prompt, tokens, limit int) string {
+func (q *inquiry) evidenceOfTruncation(previous *conversation.Prompt, tokens, limit int) string {
 	o := &q.outline
 	// From version 0.30 on Ollama cuts to half the context and the few tokens that it always keeps.
 	overHalf := tokens - limit/2
@@ -49,18 +42,18 @@ func (q *inquiry) evidenceOfTruncation(previous *prompt, tokens, limit int) stri
 		return ""
 	case tokens >= limit-1:
 		return "what it read fills that exactly"
-	case (overHalf == 2 || overHalf == 3) && o.size > 3*limit:
+	case (overHalf == 2 || overHalf == 3) && o.Size > 3*limit:
 		return fmt.Sprintf("it read %d, the half that it cuts to", tokens)
 	// The words are counted in a sample, hence the margin.
-	case 2*o.words > 3*tokens && 2*o.words > limit:
-		return fmt.Sprintf("it read %d for some %d words", tokens, o.words)
+	case 2*o.Words > 3*tokens && 2*o.Words > limit:
+		return fmt.Sprintf("it read %d for some %d words", tokens, o.Words)
 	case previous == nil:
 		return ""
-	case previous.truncated && previous.tokens <= limit && q.model.askedContext == AskedContext(q.rec) && !q.loaded:
+	case previous.Truncated && previous.Tokens <= limit && q.model.askedContext == q.rec.AskedContext() && !q.loaded:
 		return fmt.Sprintf("it read %d of a conversation that had outgrown that already", tokens)
-	case tokens < previous.tokens+(o.words-previous.words)/2 && previous.tokens+previous.tokensIn(o.size-previous.size) > limit &&
-		previous.tokens <= limit:
-		return fmt.Sprintf("the conversation grew, yet it read %d after %d the turn before", tokens, previous.tokens)
+	case tokens < previous.Tokens+(o.Words-previous.Words)/2 && previous.Tokens+previous.TokensIn(o.Size-previous.Size) > limit &&
+		previous.Tokens <= limit:
+		return fmt.Sprintf("the conversation grew, yet it read %d after %d the turn before", tokens, previous.Tokens)
 	}
 	return ""
 }
@@ -68,7 +61,7 @@ func (q *inquiry) evidenceOfTruncation(previous *prompt, tokens, limit int) stri
 // contextLength returns 0 if it is unknown. A model is never loaded with more than it was trained for,
 // whatever the request asks.
 func (q *inquiry) contextLength() int {
-	asked := AskedContext(q.rec)
+	asked := q.rec.AskedContext()
 	for _, state := range [...]*engine.State{q.after, q.before} {
 		listed := state.Find(q.rec.Model)
 		if listed == nil || listed.ContextLength == 0 {

@@ -19,6 +19,8 @@ type API struct {
 	ServerTimed bool
 	// HasUsageOption says that stream_options.include_usage applies.
 	HasUsageOption bool
+	// limitKey caps the reply, where that is not max_tokens.
+	limitKey string
 	// Reply reads one event.
 	Reply *jsonscan.Schema[Event]
 }
@@ -41,20 +43,20 @@ var routes = sync.OnceValue(func() map[string]*API {
 	}
 	add(API{Name: "openai.chat", Operation: OpChat, HasUsageOption: true, Reply: openAI}, "/v1/chat/completions", "/chat/completions")
 	add(API{Name: "openai.completions", Operation: OpCompletion, HasUsageOption: true, Reply: openAI}, "/v1/completions")
-	add(API{Name: "openai.responses", Operation: OpChat, Reply: reply(responsesReply())}, "/v1/responses", "/responses")
+	add(API{Name: "openai.responses", Operation: OpChat, limitKey: "max_output_tokens", Reply: reply(responsesReply())}, "/v1/responses", "/responses")
 	add(API{Name: "openai.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/v1/embeddings")
 	add(API{Name: "anthropic.messages", Operation: OpChat, Reply: reply(messagesReply())}, "/v1/messages")
 	add(API{Name: "ollama.generate", Operation: OpCompletion, StreamsByDefault: true, ServerTimed: true, Reply: ollama}, "/api/generate")
 	add(API{Name: "ollama.chat", Operation: OpChat, StreamsByDefault: true, ServerTimed: true, Reply: ollama}, "/api/chat")
 	add(API{Name: "ollama.embed", Operation: OpEmbeddings, Reply: embeddings}, "/api/embed", "/api/embeddings")
 	// Without /v1 this path is llama.cpp's own dialect on one engine and OpenAI's on the others.
-	add(API{Name: "llamacpp.completion", Operation: OpCompletion, Reply: reply(append(openAIReply(), llamaReply()...))},
+	add(API{Name: "llamacpp.completion", Operation: OpCompletion, limitKey: "n_predict", Reply: reply(append(openAIReply(), llamaReply()...))},
 		"/completion", "/completions", "/infill")
 	add(API{Name: "llamacpp.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/embedding", "/embeddings")
 	add(API{Name: "lmstudio.v0.chat", Operation: OpChat, Reply: openAI}, "/api/v0/chat/completions")
 	add(API{Name: "lmstudio.v0.completions", Operation: OpCompletion, Reply: openAI}, "/api/v0/completions")
 	add(API{Name: "lmstudio.v0.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/api/v0/embeddings")
-	add(API{Name: "lmstudio.chat", Operation: OpChat, Reply: reply(lmStudioReply())}, "/api/v1/chat")
+	add(API{Name: "lmstudio.chat", Operation: OpChat, limitKey: "max_output_tokens", Reply: reply(lmStudioReply())}, "/api/v1/chat")
 	return byPath
 })
 

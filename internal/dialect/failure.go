@@ -16,11 +16,14 @@ type Failure struct {
 	Cause string
 }
 
+// ContextExceeded is the Cause when a prompt does not fit.
+const ContextExceeded = "context size exceeded"
+
 // causes pairs the words that engines use with what is recorded. The first match wins.
 var causes = [...]struct{ words, cause string }{
-	{"context size", "context size exceeded"},
-	{"context length", "context size exceeded"},
-	{"context window", "context size exceeded"},
+	{"context size", ContextExceeded},
+	{"context length", ContextExceeded},
+	{"context window", ContextExceeded},
 	{"out of memory", "out of memory"},
 	{"more system memory", "out of memory"},
 	{"insufficient memory", "out of memory"},
@@ -62,7 +65,6 @@ func failure(e *Event, v *jsonscan.Value) {
 
 // ErrorBody words one of the proxy's own errors as a client of path expects it.
 func ErrorBody(path string, status int, message string) []byte {
-	type object = map[string]any
 	kind := "invalid_request_error"
 	switch {
 	case status >= http.StatusInternalServerError:

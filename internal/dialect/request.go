@@ -43,7 +43,14 @@ var requestSchema = sync.OnceValue(func() *jsonscan.Schema[Request] {
 		"temperature": func(r *Request, v *jsonscan.Value) { setNumber(&r.Temperature, v) },
 		"top_p":       func(r *Request, v *jsonscan.Value) { setNumber(&r.TopP, v) },
 	}
-	return jsonscan.Compile(sampling, sampling.Under("options"), jsonscan.Fields[Request]{
+	keyed := jsonscan.Fields[Request]{"options." + ollamaLimitKey: maxTokens}
+	for _, key := range limitKeys {
+		keyed[key] = maxTokens
+	}
+	for _, key := range MessageKeys {
+		keyed[key] = messages
+	}
+	return jsonscan.Compile(keyed, sampling, sampling.Under("options"), jsonscan.Fields[Request]{
 		"":      func(r *Request, v *jsonscan.Value) { r.body = spanOf(v) },
 		"model": func(r *Request, v *jsonscan.Value) { r.Model = v.Text() },
 		"stream": func(r *Request, v *jsonscan.Value) {
@@ -51,15 +58,8 @@ var requestSchema = sync.OnceValue(func() *jsonscan.Schema[Request] {
 				r.Stream, r.saysStream = v.IsTrue(), true
 			}
 		},
-		"messages":              messages,
-		"input":                 messages,
-		"max_tokens":            maxTokens,
-		"max_completion_tokens": maxTokens,
-		"max_output_tokens":     maxTokens,
-		"n_predict":             maxTokens,
-		"options.num_predict":   maxTokens,
-		"options.num_ctx":       func(r *Request, v *jsonscan.Value) { setCount(&r.ContextLength, v) },
-		"stream_options":        func(r *Request, v *jsonscan.Value) { r.options = spanOf(v) },
+		"options.num_ctx": func(r *Request, v *jsonscan.Value) { setCount(&r.ContextLength, v) },
+		"stream_options":  func(r *Request, v *jsonscan.Value) { r.options = spanOf(v) },
 		"stream_options.include_usage": func(r *Request, v *jsonscan.Value) {
 			r.usageOption, r.wantsUsage = spanOf(v), v.IsTrue()
 		},

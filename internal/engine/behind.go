@@ -17,25 +17,24 @@ func (r *Registry) SeeThroughProxies(ctx context.Context) {
 	// A proxy that has just started takes up to a second.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	behind := make([][]*Engine, len(r.all))
+	behind := make([][]*Engine, len(r.all()))
 	var asking sync.WaitGroup
-	for i, e := range r.all {
+	for i, e := range r.all() {
 		asking.Go(func() { behind[i] = e.enginesBehind(ctx) })
 	}
 	asking.Wait()
 	var all []*Engine
-	for i, e := range r.all {
+	for i, e := range r.all() {
 		if behind[i] == nil {
 			all = append(all, e)
 		}
 		for _, hidden := range behind[i] {
-			if !slices.ContainsFunc(slices.Concat(r.all, all), hidden.isSame) {
+			if !slices.ContainsFunc(slices.Concat(r.all(), all), hidden.isSame) {
 				all = append(all, hidden)
 			}
 		}
 	}
-	r.all = all
-	r.listKnown()
+	r.setPlaces(all)
 }
 
 func (e *Engine) isSame(other *Engine) bool {

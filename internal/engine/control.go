@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"asiai-proxy/internal/record"
@@ -22,38 +21,17 @@ type Loading struct {
 }
 
 // Load readies a model where that takes a call of its own, with at least a context length.
-// It returns nil if there was nothing to do: most engines load on first use or at their start,
-// and Ollama takes its context length with each request.
+// It returns nil if there was nothing to do: most engines load on first use or at their start.
 func (e *Engine) Load(ctx context.Context, model string, contextLength int) (*Loading, error) {
-	state, began := e.Refresh(ctx, 0), time.Now()
-	m := state.Find(model)
-	if m == nil || m.IsLoaded() && (state.Kind != LMStudio || contextLength <= m.ContextLength) {
+	state := e.Refresh(ctx, 0)
+	m, load := state.Find(model), state.Traits().load
+	if m == nil || load == nil {
 		return nil, nil
 	}
-	var err error
-	switch {
-	case state.Router:
-		if err = e.command(ctx, "/models/load", map[string]any{"model": m.ID}); err == nil {
-			err = e.awaitLoaded(ctx, m.ID, true)
-		}
-	case state.Kind == LMStudio:
-		// Loading a model that is loaded would add a second copy of it.
-		if m.IsLoaded() {
-			err = e.Unload(ctx, m.ID)
-		}
-		request := map[string]any{"model": m.ID}
-		if began = time.Now(); contextLength > 0 {
-			request["context_length"] = contextLength
-		}
-		if err == nil {
-			err = e.command(ctx, "/api/v1/models/load", request)
-		}
-	default:
-		return nil, nil
-	}
+	began, err := load(ctx, e, m, contextLength)
 	if errors.Is(err, errNoSuchCall) || errors.Is(err, ErrCannotUnload) {
 		return nil, nil // an older version, which loads on first use
-	} else if err != nil {
+	} else if err != nil || began.IsZero() {
 		return nil, err
 	}
 	loading := &Loading{record.Millis(time.Since(began)), record.FromClient}
@@ -64,33 +42,17 @@ func (e *Engine) Load(ctx context.Context, model string, contextLength int) (*Lo
 // Unload takes a model out of memory, and returns once the engine says that it is gone.
 func (e *Engine) Unload(ctx context.Context, model string) error {
 	state := e.Refresh(ctx, 0)
-	m, err := state.Find(model), ErrCannotUnload
-	switch {
-	case m == nil:
-	case state.Kind == LlamaSwap: // also one that is still starting
-		err = e.command(ctx, "/api/models/unload/"+escapedName(m.ID), nil)
-	case m.Loaded != nil && !*m.Loaded:
-		return nil // Ollama would unload a model of another name that has the same weights
-	case state.Kind == Ollama:
-		err = e.command(ctx, "/api/generate", map[string]any{"model": m.ID, "keep_alive": 0})
-	case state.Router:
-		err = e.command(ctx, "/models/unload", map[string]any{"model": m.ID})
-	case state.Kind == LMStudio:
-		for _, loaded := range m.instances { // none before 0.4.0, which brought the call
-			if err = e.command(ctx, "/api/v1/models/unload", map[string]any{"instance_id": loaded.ID}); err != nil {
-				break
-			}
-		}
+	m, unload := state.Find(model), state.Traits().unload
+	if m == nil || unload == nil {
+		return ErrCannotUnload
 	}
-	if errors.Is(err, errNoSuchCall) {
+	if err := unload(ctx, e, m); errors.Is(err, errNoSuchCall) {
 		return ErrCannotUnload
 	} else if err != nil {
 		return err
 	}
 	return e.awaitLoaded(ctx, m.ID, false)
 }
-
-func escapedName(model string) string { return (&url.URL{Path: model}).EscapedPath() }
 
 var errNoSuchCall = errors.New("no such call")
 

@@ -10,11 +10,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/samber/lo"
+
+	"asiai-proxy/internal/dev/fakeengine"
 )
 
 // A controlled engine has one model, m, and obeys a load or an unload only after two more looks.
 type controlled struct {
-	pages map[string][2]string // by path: while unloaded, and while loaded
+	unloadedPages, loadedPages routes // the second has only what differs
 
 	mu             sync.Mutex
 	loaded, wanted bool
@@ -37,41 +41,40 @@ func (c *controlled) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			c.loaded = c.wanted
 		}
 	}
-	page, known := c.pages[r.URL.Path]
-	switch {
-	case !known:
-		http.NotFound(w, r)
-	case c.loaded && page[1] != "":
-		fmt.Fprint(w, page[1])
-	default:
-		fmt.Fprint(w, page[0])
+	if c.loaded {
+		lo.Assign(c.unloadedPages, c.loadedPages).ServeHTTP(w, r)
+		return
 	}
+	c.unloadedPages.ServeHTTP(w, r)
 }
 
 func TestLoadAndUnload(t *testing.T) {
 	const routed = `{"data":[{"id":"m","owned_by":"llamacpp","status":{"value":"%s"}}]}`
 	for name, test := range map[string]struct {
-		pages map[string][2]string
-		calls string
+		unloaded, loaded routes
+		calls            string
 	}{
-		"ollama": {map[string][2]string{
-			"/": {"Ollama is running"}, "/v1/models": {`{"data":[{"id":"m"}]}`}, "/api/tags": {`{"models":[{"name":"m"}]}`},
-			"/api/ps": {`{"models":[]}`, `{"models":[{"name":"m"}]}`},
-		}, `/api/generate{"keep_alive":0,"model":"m"}`},
-		"router": {map[string][2]string{
-			"/v1/models": {fmt.Sprintf(routed, "unloaded"), fmt.Sprintf(routed, "loaded")}, "/props": {`{"role":"router"}`},
-		}, `/models/unload{"model":"m"} /models/load{"model":"m"}`},
-		"llama-swap": {map[string][2]string{
-			"/v1/models": {`{"data":[{"id":"m","owned_by":"llama-swap"}]}`}, "/running": {`{"running":[]}`, `{"running":[{"model":"m","state":"ready"}]}`},
-		}, `/api/models/unload/m`},
-		"lmstudio": {map[string][2]string{
-			"/v1/models":     {`{"data":[{"id":"m","owned_by":"organization_owner"}]}`},
-			"/api/v1/models": {`{"models":[{"key":"m"}]}`, `{"models":[{"key":"m","loaded_instances":[{"id":"m:2","config":{"context_length":4096}}]}]}`},
-		}, `/api/v1/models/unload{"instance_id":"m:2"} /api/v1/models/load{"context_length":8192,"model":"m"}`},
-		"llama.cpp": {map[string][2]string{"/v1/models": {`{"data":[{"id":"m","owned_by":"llamacpp"}]}`}}, ""},
+		"ollama": {
+			fakeengine.OllamaPages("1", fakeengine.Model{Name: "m"}), fakeengine.OllamaPages("1", fakeengine.Model{Name: "m", Loaded: true}),
+			`/api/generate{"keep_alive":0,"model":"m"}`,
+		},
+		"router": {
+			routes{"/v1/models": fmt.Sprintf(routed, "unloaded"), "/props": `{"role":"router"}`}, routes{"/v1/models": fmt.Sprintf(routed, "loaded")},
+			`/models/unload{"model":"m"} /models/load{"model":"m"}`,
+		},
+		"llama-swap": {
+			routes{"/v1/models": `{"data":[{"id":"m","owned_by":"llama-swap"}]}`, "/running": `{"running":[]}`},
+			routes{"/running": `{"running":[{"model":"m","state":"ready"}]}`}, `/api/models/unload/m`,
+		},
+		"lmstudio": {
+			routes{"/v1/models": `{"data":[{"id":"m","owned_by":"organization_owner"}]}`, "/api/v1/models": `{"models":[{"key":"m"}]}`},
+			routes{"/api/v1/models": `{"models":[{"key":"m","loaded_instances":[{"id":"m:2","config":{"context_length":4096}}]}]}`},
+			`/api/v1/models/unload{"instance_id":"m:2"} /api/v1/models/load{"context_length":8192,"model":"m"}`,
+		},
+		"llama.cpp": {routes{"/v1/models": `{"data":[{"id":"m","owned_by":"llamacpp"}]}`}, nil, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fake := &controlled{pages: test.pages, loaded: true, wanted: true}
+			fake := &controlled{unloadedPages: test.unloaded, loadedPages: test.loaded, loaded: true, wanted: true}
 			server := httptest.NewServer(fake)
 			defer server.Close()
 			upstream, _ := ParseUpstream(server.URL)

@@ -79,6 +79,9 @@ type instance struct {
 	Config map[string]any
 }
 
+// Traits returns those of the engine's kind.
+func (s *State) Traits() *Traits { return s.Kind.Traits() }
+
 // Answered returns what the engine said to a GET of path at the last look, or nil.
 func (s *State) Answered(path string) *Answer { return s.answers[path] }
 
@@ -175,9 +178,7 @@ func (s *State) Holds(name string) bool {
 }
 
 // SwapsModels reports whether the engine loads and unloads models as asked, and lists which it holds.
-func (s *State) SwapsModels() bool {
-	return s.Router || s.Kind == Ollama || s.Kind == LMStudio || s.Kind == LlamaSwap
-}
+func (s *State) SwapsModels() bool { return s.Router || s.Traits().swaps }
 
 // MayLoad reports whether a request for the model could have to wait for its load. The model is
 // nil if it is not listed, as when it has only just been downloaded.
@@ -185,17 +186,16 @@ func (s *State) MayLoad(m *Model) bool {
 	if m != nil && m.Loaded != nil {
 		return !*m.Loaded
 	}
-	loadsUnseen := s.Kind == MLXLM || s.Kind == OMLX || s.Kind == Exo
-	return loadsUnseen || s.SwapsModels()
+	return s.Traits().loadsUnseen || s.SwapsModels()
 }
 
 // ServedModel returns the name of the model that answered a request for asked with a reply naming
 // replied. Either may be empty, or a name that the engine took without using it.
 func (s *State) ServedModel(asked, replied string) string {
-	if m := cmp.Or(s.Find(replied), s.Find(asked)); m != nil && (replied == "" || s.Kind != LlamaCpp || m.ID == replied) {
+	if m := cmp.Or(s.Find(replied), s.Find(asked)); m != nil && (replied == "" || !s.Traits().ignoresNames || m.ID == replied) {
 		return m.ID
 	}
-	if replied == "" && s.Kind == LlamaCpp && !s.Router && len(s.Models) == 1 {
+	if replied == "" && s.Traits().ignoresNames && !s.Router && len(s.Models) == 1 {
 		return s.Models[0].ID
 	}
 	return ModelName(cmp.Or(replied, asked))

@@ -112,12 +112,8 @@ func (p *probe) signature() string {
 }
 
 func (p *probe) identify() Kind {
-	switch owner := Kind(p.owner()); owner {
-	case VLLMMLX, VLLM, OMLX, Exo, LlamaSwap, Reference:
-		return owner
-	case "llamacpp":
-		return LlamaCpp
-	default:
+	if kind := KindWith(func(t *Traits) bool { return t.owner != "" && t.owner == p.owner() }); kind != "" {
+		return kind
 	}
 	var health struct {
 		Status      string `json:"status"`

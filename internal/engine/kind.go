@@ -27,48 +27,49 @@ const (
 // UsualPorts returns the loopback ports on which engines listen unless told otherwise.
 func UsualPorts() []int { return []int{11434, 8080, 1234, 8000, 52415} }
 
-// IsKnown reports whether the engine has been identified as a particular product.
-func (k Kind) IsKnown() bool { return k != "" && k != Generic }
-
-// CountsOnlyIfAsked reports whether the engine's OpenAI-style streams carry token counts only with
-// stream_options.include_usage, and are known to accept it.
-func (k Kind) CountsOnlyIfAsked() bool {
-	return k == Ollama || k == LMStudio || k == MLXLM || k == VLLM || k == Reference
-}
-
-// CountsCachedTokens reports whether the engine is known to say how much of each prompt came from its cache.
-func (k Kind) CountsCachedTokens() bool {
-	return k == LlamaCpp || k == MLXLM || k == OMLX || k == Reference
-}
-
-// Speaks reports whether the engine serves a family of paths.
-func (k Kind) Speaks(family dialect.Family) bool {
-	switch family {
-	case dialect.Ollama:
-		return k == Ollama
-	case dialect.LlamaCpp:
-		return k == LlamaCpp || k == LlamaSwap
-	case dialect.LMStudio:
-		return k == LMStudio
-	case dialect.Anthropic:
-		return k != MLXLM
-	case dialect.LlamaSwap:
-		return k == LlamaSwap
-	case dialect.Other:
-		return k != Ollama && k != LMStudio
-	case dialect.OpenAI:
+// kinds is all that tells one kind from another. No other code asks which kind an engine is.
+func kinds() map[Kind]*Traits {
+	type families = []dialect.Family
+	return map[Kind]*Traits{
+		Ollama: {
+			Commands: []string{"ollama serve", "ollama start"}, HasRunners: true,
+			CountsOnlyIfAsked: true, FillerZeros: true, OneAtATime: true, ContextByRequest: true, CutsPrompts: true,
+			ContextSetting: "OLLAMA_CONTEXT_LENGTH", ContextAdvice: "raise num_ctx or OLLAMA_CONTEXT_LENGTH",
+			ParallelAdvice: "raise OLLAMA_NUM_PARALLEL", KeepAdvice: "raise keep_alive or OLLAMA_KEEP_ALIVE",
+			own: families{dialect.Ollama}, lacks: families{dialect.Other}, strictNames: true, swaps: true,
+			takes: ollamaTakes, sendsAway: isCloudName,
+			describe: describeOllama, unload: unloadOllama, reload: reloadOllama,
+		},
+		LlamaCpp: {
+			Commands: []string{"llama-server"}, CountsCachedTokens: true, ClosesAfterStream: true,
+			owner: "llamacpp", own: families{dialect.LlamaCpp}, ignoresNames: true, version: strings.TrimSpace,
+			describe: describeLlamaCpp, load: loadOnRouter, unload: unloadOnRouter, reload: reloadOnRouter,
+		},
+		LMStudio: {
+			Title: "LM Studio", Commands: []string{"lm studio", "lm-studio", "llmster"}, TimedPath: "/api/v0/chat/completions",
+			CountsOnlyIfAsked: true, CutsPrompts: true, LosesSettings: true, ContextAdvice: "load the model with a longer context",
+			own: families{dialect.LMStudio}, lacks: families{dialect.Other}, answersAnyPath: true, swaps: true,
+			describe: describeLMStudio, load: loadLMStudio, unload: unloadLMStudio, reload: reloadLMStudio,
+		},
+		MLXLM: {
+			Commands: []string{"mlx_lm.server", "mlx_lm server"}, CountsOnlyIfAsked: true, CountsCachedTokens: true,
+			lacks: families{dialect.Anthropic}, loadsUnseen: true, takes: mlxTakes, version: mlxVersion, describe: describeMLX,
+		},
+		VLLMMLX: {Commands: []string{"vllm_mlx.server", "vllm-mlx serve", "vllm_mlx.cli serve"}, owner: "vllm-mlx", describe: describeVLLMMLX},
+		VLLM: {
+			Commands: []string{"vllm.entrypoints.openai.api_server", "vllm serve"}, CountsOnlyIfAsked: true,
+			owner: "vllm", describe: describeVLLM,
+		},
+		OMLX: {
+			Commands: []string{"omlx.server", "omlx serve", "omlx.cli serve"}, CountsCachedTokens: true,
+			owner: "omlx", loadsUnseen: true, describe: describeMLX,
+		},
+		Exo: {Commands: []string{"exo", "exo.main"}, owner: "exo", loadsUnseen: true},
+		LlamaSwap: {
+			Commands: []string{"llama-swap"}, LoadingAsReasoning: true,
+			owner: "llama-swap", own: families{dialect.LlamaCpp, dialect.LlamaSwap}, hidesModels: true, swaps: true,
+			describe: describeLlamaSwap, unload: unloadLlamaSwap, reload: reloadLlamaSwap,
+		},
+		Reference: {Simulated: true, CountsOnlyIfAsked: true, CountsCachedTokens: true, owner: "simulated", describe: describeVLLM},
 	}
-	return true
-}
-
-// VersionFrom returns the engine's version if a reply's system_fingerprint gives it.
-func (k Kind) VersionFrom(fingerprint string) string {
-	if k == MLXLM {
-		version, _, _ := strings.Cut(fingerprint, "-")
-		return version
-	}
-	if k == LlamaCpp {
-		return fingerprint
-	}
-	return ""
 }

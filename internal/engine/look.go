@@ -144,7 +144,8 @@ func (e *Engine) yieldsToTwin() bool {
 
 // awaitTurn lets the engines listed earlier take their names first, unless they are slow to answer.
 func (e *Engine) awaitTurn() {
-	for _, earlier := range e.registry.all[:slices.Index(e.registry.all, e)] {
+	all := e.registry.all()
+	for _, earlier := range all[:max(slices.Index(all, e), 0)] { // it may have been removed
 		if l := earlier.latest.Load(); l != nil && earlier.twin == nil {
 			l.await(e.registry.life, earlier.State().worthAGlance()/2)
 		}

@@ -15,14 +15,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
 	pollInterval = 10 * time.Second
 	// A look this recent serves a request that has somewhere to go.
 	recently = 100 * time.Millisecond
-	// benchMark ends the Via entry of a process that measures its own requests.
-	benchMark = " (asiai-bench)"
+	// measuredMark ends the Via entry of a process that measures its own requests.
+	measuredMark = " (asiai-bench)"
 )
 
 // Options says where to look for engines.
@@ -31,15 +33,15 @@ type Options struct {
 	DetectPorts []int             // loopback ports, tried when there are no Upstreams
 	Keys        map[string]string // by an upstream's given name, or by host:port
 	Log         *slog.Logger
-	// Bench tells any proxy between this process and an engine that the requests are no live traffic.
-	Bench bool
+	// Measured tells any proxy between this process and an engine to keep no record of its requests.
+	Measured bool
 	// Tunneled, if set, reports whether a port of this machine only leads to another.
 	Tunneled func(port int) bool
 }
 
 // A Registry holds the engines and keeps their states current.
 type Registry struct {
-	all       []*Engine
+	places    atomic.Pointer[[]*Engine] // every address that is looked at
 	known     atomic.Pointer[[]*Engine]
 	ready     chan struct{}
 	started   time.Time
@@ -47,7 +49,7 @@ type Registry struct {
 	transport *http.Transport
 	log       *slog.Logger
 	tunneled  func(port int) bool
-	naming    sync.Mutex
+	changing  sync.Mutex      // guards changes to the places, their states and names
 	life      context.Context // of the looks, which outlast those who wait for them
 	end       context.CancelFunc
 }
@@ -58,14 +60,14 @@ func NewRegistry(o Options) (*Registry, error) {
 		ready: make(chan struct{}), started: time.Now(), via: "1.1 asiai-" + rand.Text()[:8], log: o.Log, tunneled: o.Tunneled,
 		transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 	}
-	if o.Bench {
-		r.via += benchMark
+	if o.Measured {
+		r.via += measuredMark
 	}
+	r.setPlaces(nil)
 	for _, u := range o.Upstreams {
-		if u.Name != "" && slices.ContainsFunc(r.all, func(e *Engine) bool { return e.givenName == u.Name }) {
-			return nil, fmt.Errorf("two upstreams are named %q", u.Name)
+		if _, err := r.Add(u, cmp.Or(o.Keys[u.Name], o.Keys[u.URL.Host])); err != nil {
+			return nil, err
 		}
-		r.all = append(r.all, r.newEngine(u, cmp.Or(o.Keys[u.Name], o.Keys[u.URL.Host]), false))
 	}
 	if len(o.Upstreams) == 0 {
 		for _, port := range o.DetectPorts {
@@ -75,18 +77,43 @@ func NewRegistry(o Options) (*Registry, error) {
 			}
 			v4, v6 := at("127.0.0.1"), at("::1")
 			v6.twin = v4
-			r.all = append(r.all, v4, v6)
+			r.setPlaces(append(r.all(), v4, v6))
 		}
 	}
 	// A key goes by what the user wrote, never by what a server claims to be.
 	for name := range o.Keys {
-		if !slices.ContainsFunc(r.all, func(e *Engine) bool { return name == e.givenName || name == e.URL.Host }) {
+		if !slices.ContainsFunc(r.all(), func(e *Engine) bool { return name == e.givenName || name == e.URL.Host }) {
 			return nil, fmt.Errorf("--upstream-key is for %q, which is neither the NAME of an --upstream NAME=URL nor an engine's host:port", name)
 		}
 	}
 	r.life, r.end = context.WithCancel(context.Background())
-	r.listKnown()
 	return r, nil
+}
+
+// Add makes an engine known, also while the registry is in use. It is probed by its Refresh, or by the next look around.
+func (r *Registry) Add(u Upstream, key string) (*Engine, error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	if u.Name != "" && slices.ContainsFunc(r.all(), func(e *Engine) bool { return e.Name() == u.Name && e.Name() != e.URL.Host }) {
+		return nil, fmt.Errorf("two upstreams are named %q", u.Name)
+	}
+	e := r.newEngine(u, key, false)
+	r.setPlaces(append(slices.Clone(r.all()), e))
+	return e, nil
+}
+
+// Remove sends an engine no more requests, and frees its name. Those that it has go on.
+func (r *Registry) Remove(e *Engine) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	r.setPlaces(lo.Without(r.all(), e))
+}
+
+func (r *Registry) all() []*Engine { return *r.places.Load() }
+
+func (r *Registry) setPlaces(all []*Engine) {
+	r.places.Store(&all)
+	r.listKnown()
 }
 
 func (r *Registry) newEngine(u Upstream, key string, detected bool) *Engine {
@@ -102,8 +129,8 @@ func (r *Registry) isTunneled(e *Engine) bool {
 // Close ends the looks under way, and Watch.
 func (r *Registry) Close() { r.end() }
 
-// IsBenchmark reports whether a Via header has the entry of a process that measures its own requests.
-func IsBenchmark(via []byte) bool { return bytes.Contains(via, []byte(benchMark)) }
+// IsMeasured reports whether a Via header has the entry of a process that measures its own requests.
+func IsMeasured(via []byte) bool { return bytes.Contains(via, []byte(measuredMark)) }
 
 // Via returns this process's entry for the Via header, by which it knows its own requests.
 func (r *Registry) Via() string { return r.via }
@@ -112,21 +139,18 @@ func (r *Registry) Via() string { return r.via }
 func (r *Registry) Engines() []*Engine { return *r.known.Load() }
 
 // Names returns the names of the Engines.
-func (r *Registry) Names() (names []string) {
-	for _, e := range r.Engines() {
-		names = append(names, e.Name())
-	}
-	return names
+func (r *Registry) Names() []string {
+	return lo.Map(r.Engines(), func(e *Engine, _ int) string { return e.Name() })
 }
 
-// places returns the addresses that are looked at. 127.0.0.1 stands for ::1 too.
-func (r *Registry) places() (places []string) {
-	for _, e := range r.all {
+// hosts returns the addresses that are looked at. 127.0.0.1 stands for ::1 too.
+func (r *Registry) hosts() (hosts []string) {
+	for _, e := range r.all() {
 		if e.twin == nil {
-			places = append(places, e.URL.Host)
+			hosts = append(hosts, e.URL.Host)
 		}
 	}
-	return places
+	return hosts
 }
 
 // Ready is closed once Watch has had its first look.
@@ -165,7 +189,7 @@ func (r *Registry) Watch() {
 		case <-r.life.Done():
 			return
 		case now := <-poll.C:
-			for _, e := range r.all {
+			for _, e := range r.all() {
 				if e.occupied.Load() == 0 || !e.State().Up {
 					e.lookSince(now)
 				}
@@ -189,8 +213,9 @@ const spared = -1
 
 // lookAround has every address looked at since an instant. It waits for each as patience says, or until enough, if that is not nil.
 func (r *Registry) lookAround(ctx context.Context, since time.Time, enough func() bool, patience func(*Engine) time.Duration) {
-	seen, pending := make(chan struct{}, len(r.all)), 0
-	for _, e := range r.all {
+	all := r.all()
+	seen, pending := make(chan struct{}, len(all)), 0
+	for _, e := range all {
 		wait := patience(e)
 		if wait == spared {
 			continue
@@ -211,8 +236,8 @@ func (r *Registry) lookAround(ctx context.Context, since time.Time, enough func(
 }
 
 func (r *Registry) publish(e *Engine, s *State) {
-	r.naming.Lock()
-	defer r.naming.Unlock()
+	r.changing.Lock()
+	defer r.changing.Unlock()
 	before := e.State()
 	if s.Name = before.Name; s.Kind != before.Kind && e.givenName == "" {
 		s.Name = r.freeName(e, s.Kind)
@@ -221,7 +246,7 @@ func (r *Registry) publish(e *Engine, s *State) {
 	e.state.Store(s)
 	r.listKnown()
 	switch {
-	case !slices.Contains(r.Engines(), e) && e.detected:
+	case !slices.Contains(r.Engines(), e):
 	case s.Up && (!before.Up || s.Kind != before.Kind || s.Version != before.Version || s.Problem != before.Problem):
 		r.log.Info("Found " + e.String() + ": " + s.Summary())
 	case !s.Up && s.Problem != before.Problem && (!e.detected || before.Up):
@@ -232,7 +257,7 @@ func (r *Registry) publish(e *Engine, s *State) {
 // listKnown leaves out the usual ports that never had an engine, and one of each pair of twins.
 func (r *Registry) listKnown() {
 	var known []*Engine
-	for _, e := range r.all {
+	for _, e := range r.all() {
 		switch last := len(known) - 1; {
 		case e.detected && e.State().Kind == "":
 		case last < 0 || known[last] != e.twin:
@@ -247,7 +272,7 @@ func (r *Registry) listKnown() {
 // freeName names an engine after its kind. Of two alike, the one that comes first keeps the plain name.
 func (r *Registry) freeName(e *Engine, kind Kind) string {
 	for _, name := range []string{string(kind), string(kind) + "-" + strconv.Itoa(e.port)} {
-		if !slices.ContainsFunc(r.all, func(other *Engine) bool {
+		if !slices.ContainsFunc(r.all(), func(other *Engine) bool {
 			return other != e && other != e.twin && other.twin != e && other.Name() == name
 		}) {
 			return name

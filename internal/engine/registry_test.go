@@ -2,33 +2,25 @@ package engine
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"asiai-proxy/internal/dev/captures"
+	"asiai-proxy/internal/dev/fakeengine"
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/logging"
-	"asiai-proxy/internal/record"
 )
 
-// routes answers the listed paths; "*" stands for the others. The shapes are those in each engine's source or manual.
-type routes map[string]string
-
-func (m routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet || r.URL.Path == "/unload" {
-		panic("a probe could have changed the engine's state")
-	}
-	if body, ok := m[r.URL.Path]; ok || m["*"] != "" {
-		fmt.Fprint(w, map[bool]string{true: body, false: m["*"]}[ok])
-		return
-	}
-	http.NotFound(w, r)
-}
+// The shapes of the pages are those in each engine's source or manual.
+type routes = fakeengine.Pages
 
 func http10(inner http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -60,10 +52,18 @@ func detect(t *testing.T, log *bytes.Buffer, handlers ...http.Handler) *Registry
 func describe(r *Registry) (text string) {
 	for _, e := range r.Engines() {
 		s := e.State()
-		text += fmt.Sprint(s.Kind, " ", s.Version, map[bool]string{true: " router"}[s.Router])
+		text += fmt.Sprint(s.Kind, " ", s.Version)
+		if s.Router {
+			text += " router"
+		}
 		for _, m := range s.Models {
-			loaded := map[bool]string{true: "loaded", false: "unloaded"}[record.Or(m.Loaded, false)]
-			text += fmt.Sprint("; ", m.ID, " ", m.Format, " ", m.Quantization, " ", map[bool]string{true: loaded}[m.Loaded != nil], " ", m.ContextLength, m.VRAMBytes)
+			loaded := ""
+			if m.IsLoaded() {
+				loaded = "loaded"
+			} else if m.Loaded != nil {
+				loaded = "unloaded"
+			}
+			text += fmt.Sprint("; ", m.ID, " ", m.Format, " ", m.Quantization, " ", loaded, " ", m.ContextLength, m.VRAMBytes)
 		}
 	}
 	return strings.Join(strings.Fields(text), " ")
@@ -115,7 +115,7 @@ func TestChangesAreLoggedOnce(t *testing.T) {
 		if version.Load() == "" {
 			panic(http.ErrAbortHandler)
 		}
-		routes{"/": "Ollama is running", "/api/version": fmt.Sprintf(`{"version":%q}`, version.Load())}.ServeHTTP(w, req)
+		fakeengine.OllamaPages(version.Load().(string)).ServeHTTP(w, req)
 	}))
 	for _, v := range []string{"1", "", "", "1", "2", "2"} {
 		version.Store(v)
@@ -200,5 +200,42 @@ func TestALostAnswerDoesNotSettleWhatAnEngineIs(t *testing.T) {
 	}))
 	if r.Refresh(t.Context()); r.Names()[0] != "ollama" {
 		t.Error(r.Names())
+	}
+}
+
+func TestEnginesAreAddedAndRemovedWhileInUse(t *testing.T) {
+	r := detect(t, new(bytes.Buffer), captures.LlamaCpp(t))
+	inUse, done := context.WithCancel(t.Context())
+	var users sync.WaitGroup
+	users.Go(func() {
+		for inUse.Err() == nil {
+			r.Refresh(inUse)
+			r.Route(dialect.OpenAI, "tiny")
+		}
+	})
+	defer users.Wait()
+	defer done()
+	upstream, _ := ParseUpstream(fakeengine.Ollama("new", 0).Start(t))
+	for range 10 {
+		added, err := r.Add(upstream, "")
+		want.NoError(t, err)
+		want.Equal(t, "its kind", added.Refresh(t.Context(), 0).Kind, Ollama)
+		routed, _ := r.Route(dialect.OpenAI, "m:1b")
+		want.Equal(t, "routed to it", routed, added)
+		for _, taken := range r.Names() {
+			_, err = r.Add(Upstream{taken, upstream.URL}, "")
+			want.Says(t, fmt.Sprint(err), "two upstreams are named")
+		}
+		r.Remove(added)
+		want.Equal(t, "the names left", fmt.Sprint(r.Names()), "[llama.cpp]")
+	}
+}
+
+// Restore calls a kind's reload without asking whether it has one.
+func TestAKindThatCanUnloadCanReload(t *testing.T) {
+	for kind, traits := range knownKinds() {
+		if canUnload := traits.unload != nil; canUnload != (traits.reload != nil) || traits.swaps && !canUnload {
+			t.Errorf("%s would not be left as it was found", kind)
+		}
 	}
 }

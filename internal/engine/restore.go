@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"reflect"
 	"slices"
 	"time"
@@ -39,7 +37,7 @@ func (e *Engine) Restore(ctx context.Context, earlier *State, used []string, loa
 		untouched := !wasUsed && (now.Holds(m.ID) || len(m.instances) > 0)
 		if !untouched && !now.HoldsAs(&m) && !now.hasOnlyRenewed(&m) {
 			loading(m.ID)
-			fail(m.ID, e.reload(ctx, &m))
+			fail(m.ID, earlier.Traits().reload(ctx, e, &m))
 		}
 	}
 	return failures
@@ -67,64 +65,3 @@ func (s *State) hasOnlyRenewed(earlier *Model) bool {
 }
 
 func (m *Model) isPinned() bool { return time.Until(m.Expires) > forever }
-
-func (e *Engine) reload(ctx context.Context, m *Model) error {
-	switch state := e.State(); {
-	case state.Kind == Ollama:
-		return e.reloadOllama(ctx, m)
-	case state.Kind == LMStudio:
-		return e.reloadLMStudio(ctx, m)
-	case state.Kind == LlamaSwap: // any request to a model's own server starts that
-		if _, err := e.Ask(ctx, http.MethodGet, "/upstream/"+escapedName(m.ID)+"/health", nil, nil, true); err != nil {
-			return causeOf(err)
-		}
-		if !e.Refresh(ctx, 0).Holds(m.ID) {
-			return errors.New("it did not start")
-		}
-		return nil
-	}
-	_, err := e.Load(ctx, m.ID, 0)
-	return err
-}
-
-func (e *Engine) reloadOllama(ctx context.Context, m *Model) error {
-	request := map[string]any{"model": m.ID, "stream": false}
-	if m.ContextLength > 0 {
-		request["options"] = map[string]any{"num_ctx": m.ContextLength}
-	}
-	if left := time.Until(m.Expires); m.isPinned() {
-		request["keep_alive"] = -1
-	} else if left > 0 {
-		request["keep_alive"] = left.Round(time.Millisecond).String()
-	}
-	// Only the engine knows for certain which models cannot generate.
-	err := e.command(ctx, "/api/generate", request)
-	if err != nil && e.command(ctx, "/api/embed", request) == nil {
-		return nil
-	}
-	return err
-}
-
-func (e *Engine) reloadLMStudio(ctx context.Context, m *Model) error {
-	if len(m.instances) == 0 { // before 0.4.0 only a request loads a model
-		return e.command(ctx, "/v1/completions", map[string]any{"model": m.ID, "prompt": ".", "max_tokens": 1})
-	}
-	if err := e.Unload(ctx, m.ID); err != nil {
-		return err
-	}
-	for _, was := range m.instances {
-		request := map[string]any{"model": m.ID}
-		maps.Copy(request, was.Config)
-		// The call takes fewer settings than the list shows.
-		maps.DeleteFunc(request, func(name string, _ any) bool {
-			return !slices.Contains([]string{"model", "context_length", "eval_batch_size", "flash_attention", "num_experts", "offload_kv_cache_to_gpu"}, name)
-		})
-		if err := e.command(ctx, "/api/v1/models/load", request); err != nil {
-			return err
-		}
-	}
-	if !e.Refresh(ctx, 0).HoldsAs(m) {
-		return errors.New("it is loaded again, but with a name or a setting that only the app can set")
-	}
-	return nil
-}

@@ -10,6 +10,10 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
+
+	"asiai-proxy/internal/dev/fakeengine"
 )
 
 // A changing engine answers with its first pages, then with the second, and notes what it is told.
@@ -56,15 +60,13 @@ func restoreAfter(t *testing.T, pause time.Duration, fake *changing) string {
 	return strings.Join(fake.calls, " ")
 }
 
-func ollamaHolding(running ...string) routes {
-	return routes{
-		"/": "Ollama is running", "/api/tags": `{"models":[{"name":"m"},{"name":"embedder"}]}`,
-		"/api/ps": `{"models":[` + strings.Join(running, ",") + `]}`,
-	}
+func ollamaHolding(running ...fakeengine.Model) routes {
+	all := append(running, fakeengine.Model{Name: "m"}, fakeengine.Model{Name: "embedder"})
+	return fakeengine.OllamaPages("1", lo.UniqBy(all, func(m fakeengine.Model) string { return m.Name })...)
 }
 
-func held(name string, context int, expires time.Time) string {
-	return fmt.Sprintf(`{"name":%q,"context_length":%d,"expires_at":%q}`, name, context, expires.Format(time.RFC3339Nano))
+func held(name string, context int, expires time.Time) fakeengine.Model {
+	return fakeengine.Model{Name: name, Loaded: true, Context: context, Expires: expires}
 }
 
 func TestRestore(t *testing.T) {

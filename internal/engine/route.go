@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/text"
 )
@@ -21,10 +23,10 @@ type NoRoute struct {
 
 // Only returns the engine that takes every request, if the user named just one.
 func (r *Registry) Only() *Engine {
-	if len(r.all) != 1 || r.all[0].detected {
-		return nil
+	if all := r.all(); len(all) == 1 && !all[0].detected {
+		return all[0]
 	}
-	return r.all[0]
+	return nil
 }
 
 // Pinned returns the engine with this name.
@@ -49,7 +51,7 @@ func (r *Registry) Pinned(name string) (*Engine, *NoRoute) {
 // Route chooses the engine for a request to a family of paths, which may name a model.
 func (r *Registry) Route(family dialect.Family, model string) (*Engine, *NoRoute) {
 	if model == "" && family != dialect.Ollama { // on the shared paths Ollama does nothing without one
-		others := without(r.speakers(family), func(e *Engine) bool { return e.State().Kind == Ollama })
+		others := without(r.speakers(family), func(e *Engine) bool { return e.State().Traits().strictNames })
 		if e := chooseResponding(others, model); e != nil {
 			return e, nil
 		}
@@ -76,7 +78,7 @@ func (r *Registry) lookFor(found func() bool, guess *Engine) {
 		switch s := e.State(); {
 		case e == guess:
 			return spared
-		case guess != nil && guess.State().Kind != Ollama: // which would only refuse the name
+		case guess != nil && !guess.State().Traits().strictNames: // which would only refuse the name
 			return s.worthAGlance()
 		case s.isSlow() && !s.Up:
 			return 0
@@ -99,15 +101,14 @@ func (r *Registry) decide(family dialect.Family, model string) (*Engine, *NoRout
 	}
 	// No engine lists the model. Where only one could have it, that one knows best what to say;
 	// otherwise a guess could make llama.cpp answer with another model, or mlx-lm download this one.
-	up := slices.DeleteFunc(slices.Clone(engines), func(e *Engine) bool { return !isUp(e) })
-	listsNothing := func(e *Engine) bool { return len(e.State().Models) == 0 && e.State().Kind != Ollama }
-	// llama-swap has unlisted models, and refuses any other name without harm.
-	swaps := func(e *Engine) bool { return e.State().Kind == LlamaSwap }
-	switch hiding := cmp.Or(first(up, listsNothing), first(up, swaps), first(engines, listsNothing)); {
+	up := without(engines, func(e *Engine) bool { return !isUp(e) })
+	listsNothing := func(e *Engine) bool { return e.State().ListsNothing() }
+	hidesSome := func(e *Engine) bool { return e.State().Traits().hidesModels }
+	switch hiding := cmp.Or(first(up, listsNothing), first(up, hidesSome), first(engines, listsNothing)); {
 	case hiding != nil:
 		return hiding, nil
 	case len(up) <= 1, family == dialect.Ollama:
-		return append(up, engines...)[0], nil
+		return cmp.Or(first(engines, isUp), engines[0]), nil
 	}
 	return nil, unknownModel(up, model)
 }
@@ -120,8 +121,7 @@ func (r *Registry) Next(family dialect.Family, e *Engine) *Engine {
 		return nil
 	}
 	return first(speakers[slices.Index(speakers, e)+1:], func(next *Engine) bool {
-		// LM Studio answers any path with 200.
-		return isUp(next) && next.Local() && next.State().Kind != LMStudio && next.Responds()
+		return isUp(next) && next.Local() && !next.State().Traits().answersAnyPath && next.Responds()
 	})
 }
 
@@ -187,15 +187,12 @@ func choose(engines []*Engine, model string) (best *Engine) {
 }
 
 func first(engines []*Engine, match func(*Engine) bool) *Engine {
-	if at := slices.IndexFunc(engines, match); at >= 0 {
-		return engines[at]
-	}
-	return nil
+	return lo.FindOrElse(engines, nil, match)
 }
 
 // NoneFound says where no engine was found, and what to do.
 func (r *Registry) NoneFound() string {
-	return "No engine found on " + strings.Join(r.places(), ", ") +
+	return "No engine found on " + strings.Join(r.hosts(), ", ") +
 		". Start one (such as `ollama serve`), name it with --upstream URL, or try --demo."
 }
 

@@ -115,7 +115,7 @@ func TestAnotherProgramIsNotWaitedFor(t *testing.T) {
 	time.Sleep(recently)
 	r.Glance()
 	wantRoute(t, r, chat, "made-up", "llama.cpp")
-	if problem := r.all[2].State().Problem; problem != noEngine {
+	if problem := r.all()[2].State().Problem; problem != noEngine {
 		t.Errorf("its look was waited for, and found: %s", problem)
 	}
 }
@@ -174,10 +174,10 @@ func TestNobodyWaitsForAServerThatHangs(t *testing.T) {
 	t.Parallel()
 	app := serving(nil)
 	r := detect(t, new(bytes.Buffer), captures.Ollama(t), listing("a"), app)
-	first := r.all[4].latest.Load()
+	first := r.all()[4].latest.Load()
 	r.Glance()
 	wantRoute(t, r, chat, "unknown", "none")
-	if r.all[4].latest.Load() != first || first.ended.Load() || app.waiting.Load() != 1 {
+	if r.all()[4].latest.Load() != first || first.ended.Load() || app.waiting.Load() != 1 {
 		t.Errorf("its first look has ended, or is one of %d", app.waiting.Load())
 	}
 }

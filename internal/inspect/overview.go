@@ -47,7 +47,7 @@ func engines(ctx context.Context, s *stack.Stack) []Engine {
 	for _, e := range s.Registry.Engines() {
 		seen := Engine{Status: e.Status()}
 		if table != nil && e.Local() && seen.Up {
-			seen.Process = table.Engine(string(seen.Kind), e.Port())
+			seen.Process = table.Engine(seen.Kind, e.Port())
 		}
 		found = append(found, seen)
 	}
@@ -87,7 +87,7 @@ func (o Overview) Text(t report.Terminal) string {
 		power.add(true, strings.ToUpper(rail.Name)+" "+t.Paint(report.Bold, report.Number(rail.Watts)+" W")+" ("+rail.Source+")")
 	}
 	for _, gpu := range m.GPUs {
-		power.add(gpu.Busy != nil, report.Optional(gpu.Busy, func(busy float64) string { return fmt.Sprintf("GPU %.0f%% busy", 100*busy) }))
+		power.add(gpu.Busy != nil, "GPU "+report.Optional(gpu.Busy, report.Share)+" busy")
 		memory.bytes(gpu.MemoryUsed, " on the GPU")
 	}
 	heat.add(m.Thermal != "", string(m.Thermal)+" (speed limit "+report.Optional(m.ThermalSpeedLimit, strconv.Itoa)+"%, derived)")

@@ -9,7 +9,6 @@ import (
 )
 
 const (
-	charsPerToken = 4 // the methodology's last resort
 
 	// Tokens closer together than this on average, or all within minWindow, were not sent as they were made.
 	minInterval = 200 * time.Microsecond
@@ -60,7 +59,7 @@ func (m *Meter) fillTokens(rec *record.Record) {
 	}
 	switch {
 	case record.Or(t.CompletionTokens, 0) == 0 && m.outputs > 0:
-		t = record.Tokens{CompletionTokens: new(max(m.total.Chars()/charsPerToken, 1)), TokensSource: record.FromEstimate}
+		t = record.Tokens{CompletionTokens: new(max(m.total.Chars()/record.CharsPerToken, 1)), TokensSource: record.FromEstimate}
 	case t.PromptTokens != nil || t.CompletionTokens != nil:
 		t.TokensSource = record.FromEngine
 	}
@@ -118,8 +117,22 @@ func (m *Meter) fillTimes(rec *record.Record) {
 
 func (m *Meter) fillRates(rec *record.Record) {
 	m.fillDecodeRates(rec)
-	if rec.CachedTokens != nil {
-		rec.SetPrefillRate(*rec.CachedTokens)
+	isCold := rec.Request.ColdFrom > 0 && record.Or(rec.PromptTokens, 0) >= rec.Request.ColdFrom
+	if rec.PromptTokens != nil && (rec.CachedTokens != nil || isCold) {
+		fillPrefillRate(rec)
+	}
+}
+
+// fillPrefillRate divides the tokens that were really read by the time that took. Without the engine's own
+// time it uses TTFT, unless the request may have waited for another or for a load, or its first tokens were held back.
+func fillPrefillRate(rec *record.Record) {
+	ms, source := rec.PrefillMs, record.FromServer
+	if ms == nil && rec.Concurrency == 1 && !rec.Request.MayLoad && !slices.Contains(rec.Caveats, record.Burst) {
+		ms, source = rec.TTFTClientMs, record.FromClient
+	}
+	rec.PrefillTokPerSec = record.PerSecond(*rec.PromptTokens-record.Or(rec.CachedTokens, 0), record.Or(ms, 0))
+	if rec.PrefillTokPerSec != nil {
+		rec.PrefillSource = source
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/record"
 )
 
@@ -16,6 +17,7 @@ func (m *Meter) judge(rec *record.Record) {
 			message += ": " + m.failure.Cause
 		}
 		rec.Outcome, rec.Request.ErrorType, rec.Error = outcome, code, message
+		rec.Request.ContextExceeded = m.failure.Cause == dialect.ContextExceeded
 	}
 	switch {
 	case rec.Status >= http.StatusMultipleChoices:

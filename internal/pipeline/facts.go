@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/probes"
@@ -38,7 +37,7 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	model := state.Find(rec.Model)
 	loadedSince := rec.Outcome == record.OK && (ef.changesContext(rec, e, model) || model != nil && model.Loaded != nil && !*model.Loaded)
 	wentDown := state.Up && (rec.Outcome == record.Unreachable || rec.Outcome == record.Truncated)
-	isNew := rec.Outcome == record.OK && model == nil && state.Kind != engine.Generic
+	isNew := rec.Outcome == record.OK && model == nil && state.Kind.IsKnown()
 	if loadedSince || wentDown || isNew {
 		state = e.Refresh(ctx, time.Since(rec.Ended()))
 		model = state.Find(rec.Model)
@@ -53,7 +52,7 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	if model != nil && model.VRAMBytes > 0 {
 		rec.VRAMBytes, rec.VRAMSource = new(model.VRAMBytes), record.FromEngine
 	}
-	if state.Kind != engine.Generic && state.Kind != engine.Reference {
+	if len(state.Traits().Commands) > 0 {
 		ef.process(e, loadedSince && ef.scanned.Before(rec.Ended())).Fill(rec)
 	}
 }
@@ -63,7 +62,7 @@ func (ef *engineFacts) changesContext(rec *record.Record, e *engine.Engine, mode
 	if model == nil {
 		return false
 	}
-	key, asked := engineModel{e, model.ID}, diagnose.AskedContext(rec)
+	key, asked := engineModel{e, model.ID}, rec.AskedContext()
 	wasAsked := ef.askedContext[key]
 	if asked == 0 {
 		delete(ef.askedContext, key)
@@ -80,7 +79,7 @@ func (ef *engineFacts) process(e *engine.Engine, outdated bool) process.Engine {
 	}
 	found, known := ef.processes[e]
 	if !known && ef.table != nil {
-		found = ef.table.Engine(string(e.State().Kind), e.Port())
+		found = ef.table.Engine(e.State().Kind, e.Port())
 		ef.processes[e] = found
 	}
 	return found

@@ -1,5 +1,5 @@
-// Package pipeline takes records from the relay, adds what the engine and the machine can tell,
-// and hands them to the sinks. Nothing in it can hold up a response.
+// Package pipeline takes each metered request from the relay through its conversation, the machine's
+// readings and the findings, to the sinks. Nothing in it can hold up a response.
 package pipeline
 
 import (
@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"asiai-proxy/internal/conversation"
 	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"
@@ -24,9 +26,27 @@ const (
 	lastWriteTime = 10 * time.Second
 )
 
-// A Pipeline is the relay's Observer.
+// Outlets say where records go.
+type Outlets struct {
+	Sinks []Sink
+	// Record, if set, is given each live request for text with its body. No sink sees one.
+	Record func(rec *record.Record, body []byte) error
+	Sender Sender // nil unless this process makes the requests itself
+}
+
+// A Sender knows things of its own requests that the relay cannot see, and notes them before the record is finished.
+// It is called on the relay's path.
+type Sender interface {
+	Sent(*record.Record)  // before the reply is metered
+	Ended(*record.Record) // after
+}
+
+// A Pipeline completes records, and passes them on.
 type Pipeline struct {
+	Outlets
 	sampler   *probes.Sampler
+	outliner  *conversation.Outliner
+	held      atomic.Int64 // bytes of bodies
 	facts     engineFacts
 	diagnoser *diagnose.Diagnoser
 	log       *slog.Logger
@@ -42,16 +62,21 @@ type Pipeline struct {
 }
 
 // Start runs a pipeline until Close.
-func Start(sampler *probes.Sampler, log *slog.Logger, sinks ...Sink) *Pipeline {
+func Start(sampler *probes.Sampler, log *slog.Logger, outlets Outlets) *Pipeline {
 	p := &Pipeline{
-		sampler: sampler, facts: engineFacts{sampler: sampler, askedContext: map[engineModel]bool{}},
-		diagnoser: diagnose.New(), log: log, sparse: logging.NewSparse(log),
+		Outlets: outlets, sampler: sampler, facts: engineFacts{sampler: sampler, askedContext: map[engineModel]bool{}},
+		outliner: conversation.NewOutliner(), diagnoser: new(diagnose.Diagnoser), log: log, sparse: logging.NewSparse(log),
 		ended: newQueue[*Flight](), active: map[*Flight]struct{}{}, reported: map[string]int64{},
 		closing: make(chan struct{}), drained: make(chan struct{}), abandon: make(chan struct{}),
 	}
-	for _, sink := range sinks {
-		l := newLane(sink, log)
-		p.lanes = append(p.lanes, l)
+	if p.Record != nil {
+		p.lanes = []*lane{newLane(Sink{Name: "recording"}, log)}
+		p.lanes[0].writeBodies = p.writeRecording
+	}
+	for _, sink := range p.Sinks {
+		p.lanes = append(p.lanes, newLane(sink, log))
+	}
+	for _, l := range p.lanes {
 		go l.run(p.drained, p.abandon)
 	}
 	go p.run()
@@ -90,14 +115,21 @@ func (p *Pipeline) dispatch(flights []*Flight) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), maxFactsDelay)
 	defer cancel()
-	records := make([]*record.Record, len(flights))
-	for i, f := range flights {
+	var all, withBodies []entry
+	for _, f := range flights {
 		p.complete(ctx, f)
-		records[i] = f.rec
+		all = append(all, entry{rec: f.rec})
+		if f.body != nil {
+			withBodies = append(withBodies, entry{f.rec, f.body})
+		}
 	}
 	for _, l := range p.lanes {
-		l.pushed.Add(int64(len(records)))
-		l.queue.push(records...)
+		batch := all
+		if l.writeBodies != nil {
+			batch = withBodies
+		}
+		l.pushed.Add(int64(len(batch)))
+		p.releaseAll(l.queue.push(batch...))
 	}
 	for sink, dropped := range p.Dropped() {
 		if dropped > p.reported[sink] {

@@ -19,7 +19,7 @@ type queue[T any] struct {
 
 func newQueue[T any]() *queue[T] { return &queue[T]{filled: make(chan struct{}, 1)} }
 
-func (q *queue[T]) push(items ...T) {
+func (q *queue[T]) push(items ...T) (dropped []T) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	fit := min(len(items), queueLimit-len(q.items))
@@ -31,6 +31,7 @@ func (q *queue[T]) push(items ...T) {
 		}
 	}
 	q.items = append(q.items, items[:fit]...)
+	return items[fit:]
 }
 
 func (q *queue[T]) take() []T {

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"
 )
@@ -15,28 +17,32 @@ type Sink struct {
 	Name string
 	// Write gets records in the order they were finished. They are shared, so it must not change them.
 	Write func([]*record.Record) error
-	// Tap, if set, is shown each request's body on the relay's path, while the engine works on it.
-	// It must not block, and must copy what it keeps. The record has its What and Request by then.
-	Tap func(rec *record.Record, body []byte)
 	// Retry keeps a batch that failed, to be written again; otherwise it counts as dropped.
 	Retry bool
 }
 
 const retryInterval = 500 * time.Millisecond
 
-// A lane runs one sink.
+// An entry is a finished request. It has its body only on the way to the recording.
+type entry struct {
+	rec  *record.Record
+	body []byte
+}
+
+// A lane runs one sink, or the recording.
 type lane struct {
 	Sink
-	queue   *queue[*record.Record]
-	outage  logging.Outage
-	pushed  atomic.Int64
-	written atomic.Int64
-	done    chan struct{}
+	writeBodies func([]entry) error // in place of Write
+	queue       *queue[entry]
+	outage      logging.Outage
+	pushed      atomic.Int64
+	written     atomic.Int64
+	done        chan struct{}
 }
 
 func newLane(sink Sink, log *slog.Logger) *lane {
 	return &lane{
-		Sink: sink, queue: newQueue[*record.Record](), done: make(chan struct{}),
+		Sink: sink, queue: newQueue[entry](), done: make(chan struct{}),
 		outage: logging.Outage{Log: log, What: "Writing records to the " + sink.Name},
 	}
 }
@@ -57,7 +63,7 @@ func (l *lane) run(closing, abandon <-chan struct{}) {
 	}
 }
 
-func (l *lane) deliver(batch []*record.Record, abandon <-chan struct{}) (goOn bool) {
+func (l *lane) deliver(batch []entry, abandon <-chan struct{}) (goOn bool) {
 	for {
 		retry, err := l.write(batch)
 		switch l.outage.Report(err); {
@@ -76,11 +82,14 @@ func (l *lane) deliver(batch []*record.Record, abandon <-chan struct{}) (goOn bo
 	}
 }
 
-func (l *lane) write(batch []*record.Record) (retry bool, err error) {
+func (l *lane) write(batch []entry) (retry bool, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			retry, err = false, fmt.Errorf("a bug: %v", fault)
 		}
 	}()
-	return l.Retry, l.Write(batch)
+	if l.writeBodies != nil {
+		return false, l.writeBodies(batch)
+	}
+	return l.Retry, l.Write(lo.Map(batch, func(e entry, _ int) *record.Record { return e.rec }))
 }

@@ -28,9 +28,9 @@ func TestAStuckSinkDropsAndCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		free := make(chan struct{})
 		l, stop := runLane(Sink{Write: func([]*record.Record) error { <-free; return nil }}, new(bytes.Buffer))
-		l.queue.push(nil)
+		l.queue.push(entry{})
 		synctest.Wait()
-		l.queue.push(make([]*record.Record, queueLimit+7)...)
+		l.queue.push(make([]entry, queueLimit+7)...)
 		close(free)
 		if stop(); l.written.Load() != queueLimit+1 || l.queue.dropped.Load() != 7 {
 			t.Errorf("%d written, %d dropped", l.written.Load(), l.queue.dropped.Load())
@@ -55,7 +55,7 @@ func TestAnOutageLosesNothingAndIsSaidOnce(t *testing.T) {
 			return nil
 		}}, &log)
 		for _, id := range []string{"a", "b", "c"} {
-			l.queue.push(&record.Record{What: record.What{ID: id}})
+			l.queue.push(entry{rec: &record.Record{What: record.What{ID: id}}})
 			time.Sleep(time.Minute)
 		}
 		mended.Store(true)
@@ -71,7 +71,7 @@ func TestAnOutageLosesNothingAndIsSaidOnce(t *testing.T) {
 func TestASinksPanicCostsItsBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, stop := runLane(Sink{Retry: true, Write: func(records []*record.Record) error { return errors.New(records[0].ID) }}, new(bytes.Buffer))
-		l.queue.push(nil)
+		l.queue.push(entry{})
 		if stop(); l.queue.dropped.Load() != 1 {
 			t.Errorf("%d dropped", l.queue.dropped.Load())
 		}

@@ -100,6 +100,9 @@ const (
 	FromClient   Source = "client"
 )
 
+// CharsPerToken is the methodology's last resort, where an engine counts nothing.
+const CharsPerToken = 4
+
 // Tokens holds the counts. Cached tokens are part of the prompt, reasoning tokens of the completion.
 type Tokens struct {
 	PromptTokens     *int   `json:"prompt_tokens,omitempty"`
@@ -163,4 +166,12 @@ func Or[T any](figure *T, fallback T) T {
 		return fallback
 	}
 	return *figure
+}
+
+// PerSecond returns tokens over a time in milliseconds, or nil when either is not positive.
+func PerSecond(tokens int, ms float64) *float64 {
+	if tokens <= 0 || ms < 1e-3 {
+		return nil
+	}
+	return new(float64(tokens) / ms * 1e3)
 }

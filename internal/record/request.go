@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Trace places a request in a W3C trace. The relay picks the ids, because the engine is told
 // them before any span exists.
@@ -18,7 +21,7 @@ type Request struct {
 	Received  time.Time
 	Route     string // the path's template, such as /v1/chat/completions
 	Operation string // chat, text_completion or embeddings
-	Tag       string // the X-Asiai-Tag header, by which a benchmark finds its records
+	Tag       string // the X-Asiai-Tag header, by which a sender in this process finds its records
 	Model     string // as the client spelled it
 	ErrorType string // a short code for Record.Error
 
@@ -32,6 +35,10 @@ type Request struct {
 	Silence      Phase
 	LastOutputMs float64
 
+	ContextExceeded bool // the engine gave that as the cause of its error
+	// ColdFrom is set by a sender whose prompt is new: from this many tokens on, what may be cached of it is negligible.
+	ColdFrom int
+
 	MayLoad     bool // the model was not known to be in memory
 	EngineHost  string
 	EnginePort  int
@@ -40,3 +47,11 @@ type Request struct {
 
 // StreamTruncated is the ErrorType of every reply that stopped short.
 const StreamTruncated = "stream_truncated"
+
+// AskedContext returns the num_ctx that a request sets, or 0. Only Ollama's own API heeds it.
+func (r *Record) AskedContext() int {
+	if !strings.HasPrefix(r.API, "ollama.") {
+		return 0
+	}
+	return Or(r.Request.ContextLength, 0)
+}

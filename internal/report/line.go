@@ -19,20 +19,16 @@ func (t Terminal) Line(r *record.Record, timeLayout string) string {
 			parts = append(parts, part)
 		}
 	}
-	about := ""
-	if r.TokensSource == record.FromEstimate {
-		about = "~"
-	}
 	add(r.Engine != "", r.Engine)
 	add(r.Model != "", r.Model)
 	add(r.TTFTClientMs != nil, "TTFT "+t.Paint(Bold, Optional(r.TTFTClientMs, Millis)))
-	add(r.DecodeTokPerSec != nil, t.Paint(Bold, about+Optional(r.DecodeTokPerSec, Number))+" tok/s")
+	add(r.DecodeTokPerSec != nil, t.Paint(Bold, About(Optional(r.DecodeTokPerSec, Number), r.TokensSource))+" tok/s")
 	if cached := record.Or(r.CachedTokens, 0); cached > 0 {
 		add(true, Optional(r.PromptTokens, strconv.Itoa)+" in ("+strconv.Itoa(cached)+" cached)")
 	} else {
 		add(r.PromptTokens != nil, Optional(r.PromptTokens, strconv.Itoa)+" in")
 	}
-	add(r.CompletionTokens != nil, about+Optional(r.CompletionTokens, strconv.Itoa)+" out")
+	add(r.CompletionTokens != nil, About(Optional(r.CompletionTokens, strconv.Itoa), r.TokensSource)+" out")
 	add(true, Millis(r.DurationMs))
 	add(r.PowerWatts != nil, Optional(r.PowerWatts, Number)+" W GPU")
 	add(r.EnergyJoules != nil, Optional(r.EnergyJoules, Number)+" J")
@@ -41,7 +37,10 @@ func (t Terminal) Line(r *record.Record, timeLayout string) string {
 		add(true, t.Paint(Faint, "("+string(caveat)+")"))
 	}
 	if r.Outcome != record.OK {
-		style := map[bool]Style{true: Yellow, false: Red}[r.Outcome == record.Cancelled]
+		style := Red
+		if r.Outcome == record.Cancelled {
+			style = Yellow
+		}
 		add(true, t.Paint(style, string(r.Outcome))+": "+cmp.Or(r.Error, Absent))
 	}
 	line := t.Wrap(t.Paint(Faint, r.Time.Local().Format(timeLayout))+"  ", strings.Join(parts, "  "))

@@ -49,15 +49,18 @@ func TestANarrowTerminalLosesNothing(t *testing.T) {
 			t.Errorf("too long: %q", part)
 		}
 	}
-	columns := []Column{{Title: "model"}, {Title: "watts", Numeric: true}, {Title: "tok/s", Numeric: true}}
+	table := func(rows [][]string) Table {
+		cell := func(i int) func([]string) string { return func(row []string) string { return row[i] } }
+		return TableOf("", rows, Left("model", cell(0)), Right("watts", cell(1)), Right("tok/s", cell(2)))
+	}
 	rows := [][]string{{"模型", Absent, "9"}, {"a-model-with-a-long-name", Absent, Absent}}
-	if got := wide.Table(columns, rows); got != "model                     tok/s\n模型                          9\na-model-with-a-long-name      -\n" {
+	if got := wide.Table(table(rows)); got != "model                     tok/s\n模型                          9\na-model-with-a-long-name      -\n" {
 		t.Errorf("wide:\n%s", got)
 	}
-	if got := (Terminal{Width: 30}).Table(columns, rows[:1:1]); got != "model  tok/s\n模型       9\n" {
+	if got := (Terminal{Width: 30}).Table(table(rows[:1:1])); got != "model  tok/s\n模型       9\n" {
 		t.Errorf("fitting:\n%s", got)
 	}
-	if got := (Terminal{Width: 11}).Table(columns, rows); got != "model  模型\ntok/s  9\n\nmodel  a-model-with-a-long-name\n" {
+	if got := (Terminal{Width: 11}).Table(table(rows)); got != "model  模型\ntok/s  9\n\nmodel  a-model-with-a-long-name\n" {
 		t.Errorf("narrow:\n%s", got)
 	}
 }
@@ -66,6 +69,7 @@ func TestUnits(t *testing.T) {
 	for got, want := range map[string]string{
 		Number(0): "0", Number(0.01234): "0.0123", Number(9.996): "10.0", Number(12345.6): "12346",
 		Millis(999.4): "999 ms", Millis(999.6): "1.00 s", Bytes(3 << 29): "1.50 GiB", Count(1, "run"): "1 run",
+		Share(0.996): "99%", Share(1): "100%", SignedPercent(-0.01): "+0.0%",
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)

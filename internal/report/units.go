@@ -1,9 +1,12 @@
-// Package report words records and results for a person at a terminal.
+// Package report sets figures, records and documents for a person: units, tables, text, Markdown and progress.
 package report
 
 import (
 	"fmt"
+	"math"
 	"strconv"
+
+	"asiai-proxy/internal/record"
 )
 
 // Absent stands for a figure that is not known.
@@ -56,4 +59,37 @@ func Count[N int | int64](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Share gives a part of one in percent. Only the whole is 100%.
+func Share(part float64) string {
+	percent := math.Round(100 * part)
+	if part < 1 {
+		percent = min(percent, 99)
+	}
+	return fmt.Sprintf("%.0f%%", percent)
+}
+
+// Percent gives a difference or a spread that is in percent already.
+func Percent(n float64) string { return fmt.Sprintf("%.1f%%", n) }
+
+// SignedPercent is Percent for a change.
+func SignedPercent(n float64) string {
+	return fmt.Sprintf("%+.1f%%", math.Round(n*10)/10+0) // adding 0 turns -0 into 0
+}
+
+// InUnit gives a number with its unit, or a time in the one that suits it.
+func InUnit(n float64, unit string) string {
+	if unit == "ms" {
+		return Millis(n)
+	}
+	return Number(n) + " " + unit
+}
+
+// About marks a figure that rests on an estimate.
+func About(figure string, source record.Source) string {
+	if source == record.FromEstimate && figure != Absent {
+		return "~" + figure
+	}
+	return figure
 }

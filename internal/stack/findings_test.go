@@ -1,17 +1,13 @@
 package stack
 
 import (
-	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/fakeengine"
 	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/diagnose"
 	"asiai-proxy/internal/record"
@@ -53,27 +49,9 @@ func TestTheMachinesStateIsNamedWithItsCost(t *testing.T) {
 }
 
 func TestAModelThatDoesNotFitTheGPU(t *testing.T) {
-	reference, err := simengine.Start(simengine.Model{Name: "sim", Interval: 50 * time.Millisecond})
-	succeed(t, err)
-	defer reference.Close()
-	target, _ := url.Parse(reference.URL)
-	routes := http.NewServeMux()
-	routes.HandleFunc("POST /", func(w http.ResponseWriter, r *http.Request) {
-		// Otherwise the reply's first byte closes the request's body, and a forwarder still reading it cuts the reply.
-		if err := http.NewResponseController(w).EnableFullDuplex(); err != nil {
-			t.Error(err)
-		}
-		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
-	})
-	models := fmt.Sprintf(`{"models":[{"name":"sim:latest","size":%d,"size_vram":%d}]}`, 8<<30, 6<<30)
-	for path, body := range map[string]string{"/{$}": "Ollama is running", "/api/version": `{"version":"0.24.0"}`, "/api/tags": models, "/api/ps": models} {
-		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
-	}
-	routes.HandleFunc("GET /", http.NotFound)
-	ollama := httptest.NewServer(routes)
-	defer ollama.Close()
-
-	r := runBefore(t, ollama.URL, probetest.NewFake().Config(), "")
+	ollama := fakeengine.Ollama("o", 0)
+	ollama.Models, ollama.Interval = []fakeengine.Model{{Name: "sim", Loaded: true, Bytes: 8 << 30, VRAMBytes: 6 << 30}}, 50*time.Millisecond
+	r := runBefore(t, ollama.Start(t), probetest.NewFake().Config(), "")
 	defer r.Close(t.Context())
 	<-r.Registry.Ready()
 	if message := finding(t, r.chat(22, nil), diagnose.CPUOffload).Message; !strings.HasPrefix(message, "2.00 GiB of the model's 8.00 GiB") {

@@ -13,6 +13,7 @@ import (
 
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/pipeline"
+	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 	"asiai-proxy/internal/store"
 	"asiai-proxy/probes"
@@ -38,7 +39,10 @@ type Options struct {
 
 // NewStore returns the database, unopened. Simulated results have a file of their own.
 func (o Options) NewStore() *store.Store {
-	file := map[bool]string{false: "asiai.db", true: "demo.db"}[o.Demo]
+	file := "asiai.db"
+	if o.Demo {
+		file = "demo.db"
+	}
 	return &store.Store{Path: filepath.Join(o.DataDir, file), Keep: o.Keep, Log: o.Log}
 }
 
@@ -86,7 +90,7 @@ func Open(o Options) (*Stack, error) {
 
 // Start runs the telemetry and the pipeline, which feeds the sinks and the telemetry, and keeps watch
 // on the engines. instance tells this process from others on the host.
-func (s *Stack) Start(ctx context.Context, instance string, sinks ...pipeline.Sink) (err error) {
+func (s *Stack) Start(ctx context.Context, instance string, outlets pipeline.Outlets) (err error) {
 	host := s.Sampler.Host()
 	s.Telemetry, err = telemetry.Start(ctx, telemetry.Options{
 		OTLP: s.OTLP, Version: s.Version, Instance: instance, Chip: host.Chip, OS: host.OSVersion, Log: s.Log,
@@ -94,11 +98,11 @@ func (s *Stack) Start(ctx context.Context, instance string, sinks ...pipeline.Si
 	if err != nil {
 		return err
 	}
-	sinks = append(sinks, pipeline.Sink{Name: "metrics", Write: s.Telemetry.RecordMetrics})
+	outlets.Sinks = append(outlets.Sinks, pipeline.Sink{Name: "metrics", Write: s.Telemetry.RecordMetrics})
 	if s.Telemetry.Tracing() {
-		sinks = append(sinks, pipeline.Sink{Name: "trace exporter", Write: s.Telemetry.ExportSpans})
+		outlets.Sinks = append(outlets.Sinks, pipeline.Sink{Name: "trace exporter", Write: s.Telemetry.ExportSpans})
 	}
-	s.Pipeline = pipeline.Start(s.Sampler, s.Log, sinks...)
+	s.Pipeline = pipeline.Start(s.Sampler, s.Log, outlets)
 	ctx, s.stopRecalling = context.WithCancel(context.WithoutCancel(ctx))
 	go s.Registry.Watch()
 	started := time.Now()
@@ -121,9 +125,12 @@ func (s *Stack) recall(ctx context.Context, before time.Time) {
 }
 
 // Serve relays on listener, in the background, until Close. The channel yields an error if that fails.
-// The stack supplies config's Engines, Observer, Log and Tracing.
+// The stack supplies config's Engines, Observe, Log and Tracing.
 func (s *Stack) Serve(listener net.Listener, config proxy.Config) <-chan error {
-	config.Engines, config.Observer, config.Log, config.Tracing = s.Registry, s.Pipeline, s.Log, s.Telemetry.Tracing()
+	config.Engines, config.Log, config.Tracing = s.Registry, s.Log, s.Telemetry.Tracing()
+	config.Observe = func(rec *record.Record, e *engine.Engine, body []byte) proxy.Observation {
+		return s.Pipeline.Begin(rec, e, body)
+	}
 	s.server = proxy.New(config)
 	failed := make(chan error, 1)
 	go func() {

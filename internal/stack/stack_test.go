@@ -18,6 +18,7 @@ import (
 	"asiai-proxy/internal/dev/launch"
 	"asiai-proxy/internal/dev/otlptest"
 	"asiai-proxy/internal/dev/probetest"
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/pipeline"
@@ -61,12 +62,12 @@ func runBefore(t *testing.T, engineURL string, sensors probes.Config, otlp strin
 	})
 	succeed(t, err)
 	r.Sampler.Measure(t.Context())
-	succeed(t, r.Start(t.Context(), "test", append(sinks, pipeline.Sink{Name: "test", Write: func(records []*record.Record) error {
+	succeed(t, r.Start(t.Context(), "test", pipeline.Outlets{Sinks: append(sinks, pipeline.Sink{Name: "test", Write: func(records []*record.Record) error {
 		for _, rec := range records {
 			r.records <- rec
 		}
 		return nil
-	}})...))
+	}})}))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	succeed(t, err)
 	r.url = "http://" + listener.Addr().String()
@@ -85,6 +86,7 @@ func (r *running) chat(tokens int, header http.Header) *record.Record {
 	if reply, _ := io.ReadAll(response.Body); !strings.Contains(string(reply), "[DONE]") {
 		r.t.Fatalf("the reply is %q", reply)
 	}
+	want.Eventually(r.t, "the record", func() bool { return len(r.records) > 0 })
 	return <-r.records
 }
 

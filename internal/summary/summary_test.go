@@ -66,10 +66,10 @@ Energy was measured for 1 of 2 requests.
 
 func TestUnits(t *testing.T) {
 	got := []string{
-		summary.Energy(12.34), summary.Energy(3600), summary.Energy(5.4e6), summary.Share(0.999), summary.Share(1),
+		summary.Energy(12.34), summary.Energy(3600), summary.Energy(5.4e6),
 		summary.Lost(0.25), summary.Lost(150), summary.Lost(9000),
 	}
-	if diff := cmp.Diff([]string{"12.3 J", "1.00 Wh", "1.50 kWh", "99%", "100%", "250 ms", "2.50 min", "2.50 h"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"12.3 J", "1.00 Wh", "1.50 kWh", "250 ms", "2.50 min", "2.50 h"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -27,15 +27,6 @@ func Energy(joules float64) string {
 	return report.Number(joules/joulesPerKWh) + " kWh"
 }
 
-// Share gives a part of one in percent. Only the whole is 100%.
-func Share(part float64) string {
-	percent := math.Round(100 * part)
-	if part < 1 {
-		percent = min(percent, 99)
-	}
-	return fmt.Sprintf("%.0f%%", percent)
-}
-
 // Lost gives a time that may be anything from milliseconds to days.
 func Lost(seconds float64) string {
 	switch {
@@ -72,8 +63,11 @@ func Notes(total store.Figures, simulatedLeftOut int64) (notes []string) {
 
 // Text words the summary for a person.
 func (s Summary) Text(t report.Terminal) string {
-	noun := map[bool]string{false: "request", true: "simulated request"}[s.Simulated]
-	text := t.Wrap("", t.Paint(report.Bold, report.Count(s.Total.Requests, noun))+" since "+s.Since.Local().Format("2006-01-02 15:04"))
+	noun := "request"
+	if s.Simulated {
+		noun = "simulated request"
+	}
+	text := t.Wrap("", t.Paint(report.Bold, report.Count(s.Total.Requests, noun))+" since "+s.Since.Local().Format(report.Minutes))
 	if s.Total.Requests == 0 {
 		return text
 	}
@@ -100,29 +94,29 @@ func (s Summary) Text(t report.Terminal) string {
 }
 
 func table(t report.Terminal, of string, rows []Row) string {
-	columns := []report.Column{{Title: of}, {Title: "Engine"}}
-	for _, title := range []string{"Requests", "Failed", "Tokens in", "Cached", "Tokens out", "Median TTFT", "Median tok/s", "Energy", "Cost"} {
-		columns = append(columns, report.Column{Title: title, Numeric: true})
-	}
-	cells := make([][]string, len(rows))
-	for i, r := range rows {
-		cells[i] = []string{
-			cmp.Or(r.Client, r.Model, Unnamed), cmp.Or(r.Engine, report.Absent), humanize.Comma(r.Requests), humanize.Comma(r.Failed),
-			report.Optional(r.PromptTokens, humanize.Comma), report.Optional(r.CacheShare, Share), report.Optional(r.CompletionTokens, humanize.Comma),
-			report.Optional(r.MedianTTFTMs, report.Millis), report.Optional(r.MedianTokPerSec, report.Number),
-			report.Optional(r.EnergyJoules, Energy), report.Optional(r.Cost, cost),
-		}
-	}
-	return t.Table(columns, cells)
+	return t.Table(report.TableOf("", rows,
+		report.Left(of, func(r Row) string { return cmp.Or(r.Client, r.Model, Unnamed) }),
+		report.Left("Engine", func(r Row) string { return r.Engine }),
+		report.Right("Requests", func(r Row) string { return humanize.Comma(r.Requests) }),
+		report.Right("Failed", func(r Row) string { return humanize.Comma(r.Failed) }),
+		report.Right("Tokens in", func(r Row) string { return report.Optional(r.PromptTokens, humanize.Comma) }),
+		report.Right("Cached", func(r Row) string { return report.Optional(r.CacheShare, report.Share) }),
+		report.Right("Tokens out", func(r Row) string { return report.Optional(r.CompletionTokens, humanize.Comma) }),
+		report.Right("Median TTFT", func(r Row) string { return report.Optional(r.MedianTTFTMs, report.Millis) }),
+		report.Right("Median tok/s", func(r Row) string { return report.Optional(r.MedianTokPerSec, report.Number) }),
+		report.Right("Energy", func(r Row) string { return report.Optional(r.EnergyJoules, Energy) }),
+		report.Right("Cost", func(r Row) string { return report.Optional(r.Cost, cost) }),
+	))
 }
 
 func (s Summary) causes(t report.Terminal) string {
 	if len(s.Causes) == 0 {
 		return t.Wrap("", "No request had a finding.")
 	}
-	cells := make([][]string, len(s.Causes))
-	for i, c := range s.Causes {
-		cells[i] = []string{t.Paint(report.Yellow, c.Code), report.Optional(c.LostSeconds, Lost), humanize.Comma(c.Requests), c.WorstID}
-	}
-	return t.Table([]report.Column{{Title: "Cause"}, {Title: "Time lost", Numeric: true}, {Title: "Requests", Numeric: true}, {Title: "Worst request"}}, cells)
+	return t.Table(report.TableOf("", s.Causes,
+		report.Left("Cause", func(c store.Cause) string { return t.Paint(report.Yellow, c.Code) }),
+		report.Right("Time lost", func(c store.Cause) string { return report.Optional(c.LostSeconds, Lost) }),
+		report.Right("Requests", func(c store.Cause) string { return humanize.Comma(c.Requests) }),
+		report.Left("Worst request", func(c store.Cause) string { return c.WorstID }),
+	))
 }

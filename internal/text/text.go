@@ -1,7 +1,10 @@
-// Package text makes names that come from clients and engines safe to keep and show.
+// Package text takes in text from outside: users' files, and names that must be safe to keep and show.
 package text
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -21,4 +24,13 @@ func Name(s string) string {
 		}
 		return unicode.ReplacementChar
 	}, s)
+}
+
+// Digest stands for the parts in a few characters.
+func Digest(parts ...any) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%v\x00", part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
 }

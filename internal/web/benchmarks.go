@@ -6,8 +6,13 @@ import (
 	"slices"
 	"strconv"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/history"
+	"asiai-proxy/bench/result"
+	"asiai-proxy/bench/sheet"
+	"asiai-proxy/bench/wording"
+	"asiai-proxy/bench/workload"
 	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/store"
 	"asiai-proxy/proxy"
 )
@@ -18,7 +23,7 @@ const (
 )
 
 type benchmarkList struct {
-	bench.Table
+	report.Table
 	Rows       []benchmarkRow
 	Trend      []figure
 	Comparable bool
@@ -33,13 +38,13 @@ type benchmarkRow struct {
 }
 
 func (s *site) benchmarks(*http.Request) (view, error) {
-	reports, err := bench.List(s.Store, store.Filter{Newest: mostBenchmarksShown + 1})
+	reports, err := history.List(s.Store, store.Filter{Newest: mostBenchmarksShown + 1})
 	if err != nil {
 		return view{}, err
 	}
 	list := benchmarkList{Comparable: len(reports) > 1, More: len(reports) > mostBenchmarksShown, Demo: s.Demo}
 	reports = reports[:min(len(reports), mostBenchmarksShown)]
-	list.Table, list.Trend = bench.HistoryDocument(reports).Tables[0], benchmarkTrend(reports)
+	list.Table, list.Trend = wording.History(reports), benchmarkTrend(reports)
 	for i, cells := range list.Table.Rows {
 		row := benchmarkRow{Cells: cells}
 		if i == 0 || list.Table.Rows[i-1][0] != cells[0] {
@@ -51,49 +56,49 @@ func (s *site) benchmarks(*http.Request) (view, error) {
 }
 
 // benchmarkTrend charts the latest contenders over the standard benchmarks, which come newest first.
-func benchmarkTrend(reports []*bench.Report) []figure {
-	simulated := !slices.ContainsFunc(reports, func(r *bench.Report) bool { return !r.Simulated })
-	reports = slices.DeleteFunc(slices.Clone(reports), func(r *bench.Report) bool {
-		return r.Workload != bench.Standard || r.MetricsVersion != record.MetricsVersion || r.Simulated != simulated || len(r.Results) == 0
+func benchmarkTrend(reports []*result.Report) []figure {
+	simulated := !slices.ContainsFunc(reports, func(r *result.Report) bool { return !r.Simulated })
+	reports = slices.DeleteFunc(slices.Clone(reports), func(r *result.Report) bool {
+		return r.Workload != workload.Standard || r.MetricsVersion != record.MetricsVersion || r.Simulated != simulated || len(r.Results) == 0
 	})
 	if len(reports) < 2 {
 		return nil
 	}
 	colours := palette{}
-	trend := func(title, unit string, value func(*bench.Result) *float64) figure {
-		c := bench.Chart{Title: title, Unit: unit, XTitle: "Benchmark"}
+	trend := func(c report.Chart, value func(*result.Result) *float64) figure {
+		c.XTitle = "Benchmark"
 		for _, r := range reports[:min(len(reports), mostInTrend)] {
-			for _, result := range r.Results {
-				name, y := result.Contender.String(), value(result)
-				at := slices.IndexFunc(c.Series, func(s bench.Series) bool { return s.Name == name })
+			for _, x := range r.Results {
+				name, y := x.Contender.String(), value(x)
+				at := slices.IndexFunc(c.Series, func(s report.Series) bool { return s.Name == name })
 				if at < 0 && y != nil && len(c.Series) < seriesColours {
-					at, c.Series = len(c.Series), append(c.Series, bench.Series{Name: name})
+					at, c.Series = len(c.Series), append(c.Series, report.Series{Name: name})
 				}
 				if at >= 0 && y != nil {
 					label := fmt.Sprintf("%d · %s", r.ID, r.Time.Local().Format("Jan 2, 15:04"))
-					c.Series[at].Points = append(c.Series[at].Points, bench.XY{X: float64(r.ID), Y: *y, Label: label})
+					c.Series[at].Points = append(c.Series[at].Points, report.XY{X: float64(r.ID), Y: *y, Label: label, Tick: fmt.Sprint(r.ID)})
 				}
 			}
 		}
 		return sweepOf(c, colours)
 	}
 	return []figure{
-		trend("Generation speed (higher is better)", "tok/s", func(r *bench.Result) *float64 {
+		trend(sheet.Speeds("Generation speed"), func(r *result.Result) *float64 {
 			if r.TokensSource == record.FromEstimate {
 				return nil
 			}
 			return r.MedianTokPerSec
 		}),
-		trend("Time to first token (lower is better)", "ms", func(r *bench.Result) *float64 { return r.MedianTTFTClientMs }),
+		trend(sheet.Times("Time to first token"), func(r *result.Result) *float64 { return r.MedianTTFTClientMs }),
 	}
 }
 
-func (s *site) loadBenchmark(id string) (*bench.Report, error) {
+func (s *site) loadBenchmark(id string) (*result.Report, error) {
 	number, err := strconv.ParseInt(id, 10, 64)
 	if err != nil {
 		return nil, refusal{http.StatusNotFound, fmt.Sprintf("There is no benchmark %q; they go by number.", id)}
 	}
-	return bench.Load(s.Store, number)
+	return history.Load(s.Store, number)
 }
 
 func (s *site) benchmark(r *http.Request) (view, error) {
@@ -102,7 +107,7 @@ func (s *site) benchmark(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	name := fmt.Sprint(loaded.ID)
-	return documentView(loaded.Document(), link{Text: "benchmark-" + name + ".html", URL: proxy.OwnPrefix + "benchmarks/" + name + "?file"}), nil
+	return documentView(wording.Benchmark(loaded), link{Text: "benchmark-" + name + ".html", URL: proxy.OwnPrefix + "benchmarks/" + name + "?file"}), nil
 }
 
 // compare sets the later of two benchmarks against the earlier.
@@ -111,7 +116,7 @@ func (s *site) compare(r *http.Request) (view, error) {
 	if len(ids) != 2 {
 		return view{}, refusal{http.StatusBadRequest, fmt.Sprintf("A comparison takes two benchmarks, not %d. Go back and tick two.", len(ids))}
 	}
-	var pair [2]*bench.Report
+	var pair [2]*result.Report
 	for i, id := range ids {
 		var err error
 		if pair[i], err = s.loadBenchmark(id); err != nil {
@@ -122,7 +127,7 @@ func (s *site) compare(r *http.Request) (view, error) {
 	if a.ID > b.ID {
 		a, b = b, a
 	}
-	return documentView(bench.Compare(a, b).Document(), link{
+	return documentView(wording.Comparison(workload.Of(a).Compare(a, b)), link{
 		Text: fmt.Sprintf("benchmark-%d-against-%d.html", b.ID, a.ID), URL: fmt.Sprintf("%scompare?id=%d&id=%d&file", proxy.OwnPrefix, a.ID, b.ID),
 	}), nil
 }

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"asiai-proxy/bench"
+	"asiai-proxy/bench/result"
+	"asiai-proxy/bench/workload"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/store"
@@ -18,12 +19,12 @@ func addBenchmark(t testing.TB, db *store.Store, ollamaSpeed float64) {
 	var runs []map[string]any
 	for i, speed := range []float64{ollamaSpeed, 80} {
 		for n := range 6 {
-			run := bench.Run{Record: *slowTurn(evening().Add(time.Duration(n) * time.Minute)), Prompt: "code", Run: n + 1}
+			run := result.Run{Record: *slowTurn(evening().Add(time.Duration(n) * time.Minute)), Prompt: "code", Run: n + 1}
 			run.TokPerSec = new(speed + float64(n%3-1)/10)
-			runs = append(runs, map[string]any{"of": bench.Contender{Engine: []string{"ollama", "mlx"}[i], Model: "qwen3:8b"}, "run": run})
+			runs = append(runs, map[string]any{"of": result.Contender{Engine: []string{"ollama", "mlx"}[i], Model: "qwen3:8b"}, "run": run})
 		}
 	}
-	report := bench.Report{Time: evening(), Workload: bench.Standard, State: bench.Unfinished, MetricsVersion: record.MetricsVersion, RunsPerPrompt: 6}
+	report := result.Report{Time: evening(), Workload: workload.Standard, State: result.Unfinished, MetricsVersion: record.MetricsVersion, RunsPerPrompt: 6}
 	if _, err := db.SaveBenchmark(store.BenchmarkKey{Time: evening()}, report, runs); err != nil {
 		t.Fatal(err)
 	}
@@ -53,18 +54,18 @@ func TestBenchmarksAreListedShownAndCompared(t *testing.T) {
 func TestAReportHoldsTheWholeDocumentAsText(t *testing.T) {
 	const markup = "<img src=x>"
 	var out strings.Builder
-	err := WriteReport(&out, bench.Document{
+	err := WriteReport(&out, report.Document{
 		Title: "title" + markup, Facts: []string{"fact" + markup}, Verdicts: []string{"verdict" + markup}, Notes: []string{"note" + markup},
-		Regressions: []string{"regression" + markup}, Warnings: []bench.Warning{{Code: "drift", Message: "warning" + markup}},
-		Tables: []bench.Table{
+		Regressions: []string{"regression" + markup}, Warnings: []report.Notice{{Code: "drift", Message: "warning" + markup}},
+		Tables: []report.Table{
 			{Columns: []report.Column{{Title: "column" + markup}, {Title: "n", Numeric: true}}, Rows: [][]string{{"cell" + markup, report.Absent}}},
 			{Title: "second" + markup, Columns: []report.Column{{Title: "c"}}, Rows: [][]string{{"x"}}},
 		},
-		Charts: []bench.Chart{
-			{Title: "Wait (lower is better)", Unit: "ms", Bars: []bench.Bar{{Label: "bar" + markup, Value: 1500, Low: 1000, High: 2000}, {Label: "none"}}},
-			{Title: "Depth", Unit: "tok/s", XTitle: "Context", Series: []bench.Series{
-				{Name: "series" + markup, Points: []bench.XY{{X: 1024, Y: 50, Label: "1k"}, {X: 8192, Y: 40, Label: "8k"}}},
-				{Name: "short", Points: []bench.XY{{X: 8192, Y: 30, Label: "8k"}}},
+		Charts: []report.Chart{
+			{Title: "Wait", Better: "lower", Unit: "ms", Bars: []report.Bar{{Label: "bar" + markup, Value: 1500, Low: 1000, High: 2000}, {Label: "none"}}},
+			{Title: "Depth", Unit: "tok/s", XTitle: "Context", Series: []report.Series{
+				{Name: "series" + markup, Points: []report.XY{{X: 1024, Y: 50, Label: "1k", Tick: "1k"}, {X: 8192, Y: 40, Label: "8k", Tick: "8k"}}},
+				{Name: "short", Points: []report.XY{{X: 8192, Y: 30, Label: "8k", Tick: "8k"}}},
 			}},
 			{Title: "Empty", Unit: "J"},
 		},

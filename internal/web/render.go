@@ -76,7 +76,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"tokens": optional(compact),
 		"number": optional(report.Number),
 		"millis": optional(report.Millis),
-		"share":  optional(summary.Share),
+		"share":  optional(report.Share),
 		"energy": optional(summary.Energy),
 		"lost":   optional(summary.Lost),
 	})

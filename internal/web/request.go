@@ -19,7 +19,7 @@ type requestDetail struct {
 	Name, When, JSON string
 	Notes            []string
 	Timeline         timeline
-	Sheets           []sheet
+	Sheets           []factSheet
 }
 
 type timeline struct {
@@ -33,15 +33,15 @@ type phaseRow struct {
 	Length, Origin string
 }
 
-// A sheet lists the figures of one kind that are known.
-type sheet struct {
+// A factSheet lists the figures of one kind that are known.
+type factSheet struct {
 	Title string
 	Facts []fact
 }
 
 type fact struct{ Label, Value, Origin string }
 
-func (s *sheet) add(label, value, origin string) {
+func (s *factSheet) add(label, value, origin string) {
 	if value != absent && value != "" {
 		s.Facts = append(s.Facts, fact{label, value, origin})
 	}
@@ -90,7 +90,7 @@ func (s *site) request(request *http.Request) (view, error) {
 	d := requestDetail{
 		Record: r, Name: cmp.Or(r.Model, summary.Unnamed), When: r.Time.In(s.now().Location()).Format("Mon Jan 2 2006, 15:04:05"),
 		JSON: encoded.String(), Timeline: timelineOf(r),
-		Sheets: slices.DeleteFunc([]sheet{timeSheet(r), tokenSheet(r), machineSheet(r), aboutSheet(r)}, func(s sheet) bool { return s.Facts == nil }),
+		Sheets: slices.DeleteFunc([]factSheet{timeSheet(r), tokenSheet(r), machineSheet(r), aboutSheet(r)}, func(s factSheet) bool { return s.Facts == nil }),
 	}
 	for _, caveat := range r.Caveats {
 		d.Notes = append(d.Notes, explain(caveat))
@@ -111,8 +111,8 @@ func timelineOf(r *record.Record) (t timeline) {
 	return t
 }
 
-func timeSheet(r *record.Record) sheet {
-	s, millis := sheet{Title: "Time"}, optional(report.Millis)
+func timeSheet(r *record.Record) factSheet {
+	s, millis := factSheet{Title: "Time"}, optional(report.Millis)
 	s.add("First byte", millis(r.FirstByteMs), byProxy)
 	s.add("First token", millis(r.TTFTClientMs), byProxy)
 	if record.Or(r.FirstAnswerMs, 0) != record.Or(r.TTFTClientMs, 0) {
@@ -128,8 +128,8 @@ func timeSheet(r *record.Record) sheet {
 	return s
 }
 
-func tokenSheet(r *record.Record) sheet {
-	s, source := sheet{Title: "Tokens and speed"}, origin(r.TokensSource)
+func tokenSheet(r *record.Record) factSheet {
+	s, source := factSheet{Title: "Tokens and speed"}, origin(r.TokensSource)
 	s.add("Decode speed", counted(r, r.DecodeTokPerSec, tokPerSec), resting(r, origin(r.DecodeSource)))
 	s.add("Prefill speed", counted(r, r.PrefillTokPerSec, tokPerSec), resting(r, origin(r.PrefillSource)))
 	s.add("Prompt tokens", counted(r, r.PromptTokens, count), source)
@@ -142,8 +142,8 @@ func tokenSheet(r *record.Record) sheet {
 	return s
 }
 
-func machineSheet(r *record.Record) sheet {
-	s, energy := sheet{Title: "Machine"}, optional(summary.Energy)
+func machineSheet(r *record.Record) factSheet {
+	s, energy := factSheet{Title: "Machine"}, optional(summary.Energy)
 	for _, rail := range gpuFirst(r.WattsByRail) {
 		s.add(strings.ToUpper(rail)+" power, mean", watts(r.WattsByRail[rail]), bySensor)
 	}
@@ -157,17 +157,21 @@ func machineSheet(r *record.Record) sheet {
 	s.add("Speed limit", optional(func(limit int) string { return fmt.Sprint(limit, "%") })(r.ThermalSpeedLimit), derived)
 	s.add("Memory pressure", r.MemoryPressure, bySensor)
 	s.add("Power mode", r.PowerMode, bySensor)
-	s.add("Power supply", optional(func(battery bool) string { return map[bool]string{true: "battery", false: "mains"}[battery] })(r.OnBattery), bySensor)
+	s.add("Power supply", r.Setup().Supply(), bySensor)
 	s.add("VRAM", optional(report.Bytes)(r.VRAMBytes), origin(r.VRAMSource))
 	s.add("Engine's resident memory", optional(report.Bytes)(r.ResidentBytes), bySensor)
 	return s
 }
 
-func aboutSheet(r *record.Record) sheet {
-	s := sheet{Title: "About"}
+func aboutSheet(r *record.Record) factSheet {
+	s := factSheet{Title: "About"}
 	words := func(parts ...string) string { return strings.Join(strings.Fields(strings.Join(parts, " ")), " ") }
 	s.add("Client", r.Client, "")
-	s.add("API", words(r.API, map[bool]string{true: "(streamed)", false: "(whole reply)"}[r.Stream]), "")
+	form := "(whole reply)"
+	if r.Stream {
+		form = "(streamed)"
+	}
+	s.add("API", words(r.API, form), "")
 	s.add("Engine", words(cmp.Or(r.EngineKind, r.Engine), r.EngineVersion), "")
 	s.add("Runner", r.Runner, "")
 	s.add("Model format", words(r.ModelFormat, r.ModelQuantization), "")

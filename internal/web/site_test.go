@@ -35,14 +35,14 @@ func start(t testing.TB, now func() time.Time, key string, beforeStart ...func(*
 	for _, prepare := range beforeStart {
 		prepare(s)
 	}
-	if err := s.Start(t.Context(), "test", pipeline.Sink{Name: "database", Write: s.Store.AddRequests}); err != nil {
+	if err := s.Start(t.Context(), "test", pipeline.Outlets{Sinks: []pipeline.Sink{{Name: "database", Write: s.Store.AddRequests}}}); err != nil {
 		t.Fatal(err)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Serve(listener, proxy.Config{Own: handler(s, now), APIKey: key, Kind: "live"})
+	s.Serve(listener, proxy.Config{Own: handler(s, now), APIKey: key})
 	return &fixture{s, t, "http://" + listener.Addr().String()}
 }
 

@@ -5,16 +5,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"asiai-proxy/internal/engine"
 )
 
-const ollama = "ollama"
-
-// couldBeEngine spares most processes the reading of their arguments.
+// couldBeEngine spares most processes the reading of their arguments. The kernel's name may be cut
+// short, or be a title that the program gave itself, so only the first word of a command counts.
 func couldBeEngine(name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc(
-		[]string{ollama, "llama-", "lm studio", "lm-studio", "llmster", "python", "mlx", "vllm", "omlx", "exo"},
-		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return strings.HasPrefix(name, "python") || kindWithCommand(func(served string) bool {
+		return strings.HasPrefix(name, served[:strings.IndexAny(served+" ", " ._")])
+	}) != ""
+}
+
+func kindWithCommand(matches func(served string) bool) engine.Kind {
+	return engine.KindWith(func(t *engine.Traits) bool { return slices.ContainsFunc(t.Commands, matches) })
 }
 
 // A command is a program, or the script or module that Python runs, with its arguments.
@@ -45,28 +50,10 @@ func parseCommand(argv []string) command {
 func (c command) runs(subcommand string) bool { return len(c.args) > 0 && c.args[0] == subcommand }
 
 // kind returns the engine that the command serves. Clients, such as `ollama run`, have none.
-func (c command) kind() string {
-	switch p := c.program; {
-	case p == ollama && (c.runs("serve") || c.runs("start")):
-		return ollama
-	case p == "llama-server":
-		return "llama.cpp"
-	case p == "llama-swap":
-		return "llama-swap"
-	case p == "lm studio", p == "lm-studio", p == "llmster":
-		return "lmstudio"
-	case p == "mlx_lm.server", p == "mlx_lm" && c.runs("server"):
-		return "mlx-lm"
-	case p == "vllm_mlx.server", (p == "vllm-mlx" || p == "vllm_mlx.cli") && c.runs("serve"):
-		return "vllm-mlx"
-	case p == "vllm.entrypoints.openai.api_server", p == "vllm" && c.runs("serve"):
-		return "vllm"
-	case p == "omlx.server", (p == "omlx" || p == "omlx.cli") && c.runs("serve"):
-		return "omlx"
-	case p == "exo", p == "exo.main":
-		return "exo"
-	}
-	return ""
+func (c command) kind() engine.Kind {
+	return kindWithCommand(func(served string) bool {
+		return served == c.program || len(c.args) > 0 && served == c.program+" "+c.args[0]
+	})
 }
 
 // port returns the port that the arguments name, or 0. As in the engines, the last one wins.
@@ -91,7 +78,7 @@ func (c command) runner() string {
 	switch {
 	case c.program == "llama-server":
 		return "llama-server"
-	case c.program != ollama || !c.runs("runner"):
+	case c.program != "ollama" || !c.runs("runner"):
 		return ""
 	case slices.Contains(c.args, "--mlx-engine"):
 		return "mlx"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 )
 
@@ -74,8 +75,8 @@ type Engine struct {
 	Runner string `json:"runner,omitempty"`
 }
 
-// Engine describes the engine of a kind, such as "ollama", that listens on a port.
-func (t *Table) Engine(kind string, port int) Engine {
+// Engine describes the engine of a kind that listens on a port.
+func (t *Table) Engine(kind engine.Kind, port int) Engine {
 	var named, unnamed []int // by whether their arguments give the port
 	instances := 0
 	for pid, c := range t.commands {
@@ -95,19 +96,19 @@ func (t *Table) Engine(kind string, port int) Engine {
 			named = append(named, pid)
 		}
 	}
-	engine := Engine{Duplicates: max(instances-1, 0)}
+	found := Engine{Duplicates: max(instances-1, 0)}
 	if len(named) == 0 {
 		named = unnamed
 	}
 	if len(named) == 1 {
-		engine.PID = named[0]
-		tree := t.tree(engine.PID)
-		t.addMemory(&engine, tree)
-		if kind == ollama {
-			engine.Runner = t.runner(tree[1:])
+		found.PID = named[0]
+		tree := t.tree(found.PID)
+		t.addMemory(&found, tree)
+		if kind.Traits().HasRunners {
+			found.Runner = t.runner(tree[1:])
 		}
 	}
-	return engine
+	return found
 }
 
 // supervisor returns the nearest ancestor that is an engine. The table is not read at one

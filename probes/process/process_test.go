@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"asiai-proxy/internal/dev/probetest"
+	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/probes/process"
 	"asiai-proxy/probes/sysfs"
@@ -55,7 +56,7 @@ func TestEngine(t *testing.T) {
 		runner               string
 	}
 	for name, c := range map[string]struct {
-		kind  string
+		kind  engine.Kind
 		procs []proc
 		want  want
 	}{

@@ -101,6 +101,6 @@ func runBulk(out report.Terminal, rounds int, direct, nginx, proxy *target) erro
 		}
 		rows = append(rows, row)
 	}
-	_, err := fmt.Fprint(out, "\n", out.Table(columns("body", "#size", "#direct", "#nginx", "#asiai-proxy", "#at a tenth"), rows))
+	_, err := fmt.Fprint(out, "\n", out.Table(report.Table{Columns: columns("body", "#size", "#direct", "#nginx", "#asiai-proxy", "#at a tenth"), Rows: rows}))
 	return err
 }

@@ -142,7 +142,7 @@ func goalTable(out report.Terminal, direct, nginx, proxy figures) string {
 		}
 		rows = append(rows, []string{g.workload, g.figure, report.Number(theirs), report.Number(ours), fmt.Sprintf("%.2f ×", ours/theirs), limit, verdict})
 	}
-	return out.Table(columns("workload", "figure", "#nginx", "#asiai-proxy", "#ratio", "#goal", ""), rows)
+	return out.Table(report.Table{Columns: columns("workload", "figure", "#nginx", "#asiai-proxy", "#ratio", "#goal", ""), Rows: rows})
 }
 
 // columns takes titles, with "#" before those of numbers.

@@ -1,0 +1,144 @@
+// Package plan holds what a benchmark is asked to do, as plain data, and checks it.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"asiai-proxy/bench/result"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/recording"
+)
+
+// Options are what every benchmark, and a validation, is told.
+type Options struct {
+	Engines   []string // names or kinds; empty for all
+	Models    []string // each NAME or NAME@ENGINE; empty to choose one
+	Runs      int
+	MaxTokens int // caps every reply; 0 for each prompt's own limit
+	Cooldown  time.Duration
+	Timeout   time.Duration // the longest silence of an engine
+	Force     bool
+}
+
+// A Plan is one benchmark. The fields that are set decide its workload. Nothing changes it once it runs.
+type Plan struct {
+	Options
+	Prompts []Prompt // empty for the workload's own
+
+	ContextSizes []int
+	Cache        bool
+
+	Concurrency []int
+	Rates       []float64
+	Requests    int // in one run under load; 0 to suit the load
+	SLO         result.SLO
+
+	Recording *recording.Recording
+	Paced     bool
+	MaxGap    time.Duration // the longest pause of a paced replay
+	Cold      bool          // start each replayed prompt with one fresh string
+
+	Power        bool
+	PowerCommand []string // in place of sudo powermetrics
+	BaselineFrom int64    // the first benchmark that counts as history
+	NeedBaseline bool     // warn of a result that could not be checked against history
+}
+
+// The limits of a plan.
+const (
+	minContext     = 1 * result.Kilo
+	MaxContext     = 128 * result.Kilo
+	MaxConcurrency = 512
+	minRate        = 0.01
+	maxRate        = 100
+	maxRequests    = 100_000
+)
+
+// A BadChoice is a mistake in what the user asked for.
+type BadChoice struct{ error }
+
+func BadChoicef(format string, args ...any) error { return BadChoice{fmt.Errorf(format, args...)} }
+
+// Check finds the user's mistakes.
+func (o Options) Check() error {
+	switch {
+	case o.Runs < 1 || o.Runs > result.MaxRuns:
+		return BadChoicef("--runs is %d; give 1 to %d", o.Runs, result.MaxRuns)
+	case o.MaxTokens < 0 || o.MaxTokens == 1 || o.MaxTokens > MaxContext:
+		return BadChoicef("--max-tokens is %d; give 2 to %d, since one token has no rate", o.MaxTokens, MaxContext)
+	case o.Timeout <= 0:
+		return BadChoicef("--timeout must be more than 0")
+	}
+	return nil
+}
+
+// Check finds the user's mistakes.
+func (p Plan) Check() error {
+	switch load := p.UnderLoad(); {
+	case len(p.Concurrency) > 0 && len(p.Rates) > 0:
+		return BadChoicef("--concurrency and --rate are two ways to load an engine; give one")
+	case load && (p.Cache || len(p.ContextSizes) > 0):
+		return BadChoicef("--concurrency and --rate do not go with --cache or --context-size; run them one after the other")
+	case !load && (p.SLO != result.SLO{} || p.Requests != 0):
+		return BadChoicef("--slo and --requests need --concurrency or --rate")
+	case p.Cache && len(p.Prompts) > 0:
+		return BadChoicef("--cache has a conversation of its own, and takes no --prompts")
+	case slices.ContainsFunc(p.Concurrency, func(n int) bool { return n < 1 || n > MaxConcurrency }):
+		return BadChoicef("--concurrency takes counts from 1 to %d, such as 1,2,4,8", MaxConcurrency)
+	case slices.ContainsFunc(p.Rates, func(r float64) bool { return !(r >= minRate && r <= maxRate) }):
+		return BadChoicef("--rate takes requests a second from %v to %v, such as 0.5,1,2", minRate, maxRate)
+	case p.Paced && !p.Recording.IsTimed():
+		return BadChoicef(`--pace needs a "time" on every line, as ` + "`serve --record` writes it")
+	case p.Requests < 0 || p.Requests > maxRequests:
+		return BadChoicef("--requests is %d; give 1 to %d", p.Requests, maxRequests)
+	case p.Requests > 0 && slices.ContainsFunc(p.Concurrency, func(n int) bool { return n > p.Requests }):
+		return BadChoicef("--requests is %d, too few for the highest --concurrency", p.Requests)
+	}
+	return p.Options.Check()
+}
+
+// UnderLoad reports whether requests are to overlap.
+func (p Plan) UnderLoad() bool { return len(p.Concurrency)+len(p.Rates) > 0 }
+
+// Limit returns a reply's token limit under --max-tokens.
+func (o Options) Limit(tokens int) int { return min(tokens, cmp.Or(o.MaxTokens, tokens)) }
+
+// ParseContextSizes reads sizes such as 4096, 4k and 32K.
+func ParseContextSizes(texts []string) (sizes []int, err error) {
+	for _, given := range texts {
+		digits, inKilo := strings.CutSuffix(strings.ToLower(strings.TrimSpace(given)), "k")
+		size, err := strconv.ParseFloat(digits, 64)
+		if inKilo {
+			size *= result.Kilo
+		}
+		if err != nil || size < minContext || size > MaxContext || size != math.Trunc(size) {
+			return nil, BadChoicef("--context-size %q: give tokens from 1k to 128k, such as 4k or 1k,8k,32k", given)
+		}
+		sizes = append(sizes, int(size))
+	}
+	return sizes, nil
+}
+
+// ParseSLO reads terms such as ttft=2s and tps=20.
+func ParseSLO(terms []string) (slo result.SLO, err error) {
+	for _, term := range terms {
+		key, value, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(term, " ", "")), "=")
+		wait, _ := time.ParseDuration(value) // what does not parse is 0, and refused
+		speed, _ := strconv.ParseFloat(value, 64)
+		switch {
+		case key == "ttft" && wait >= time.Microsecond:
+			slo.TTFTMs = record.Millis(wait)
+		case key == "tps" && speed > 0 && !math.IsInf(speed, 0):
+			slo.TokPerSec = speed
+		default:
+			return slo, BadChoicef("--slo %q: give ttft=TIME, tps=SPEED or both, such as ttft=2s,tps=20", term)
+		}
+	}
+	return slo, nil
+}

@@ -1,0 +1,111 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"asiai-proxy/bench/event"
+	"asiai-proxy/bench/warning"
+	"asiai-proxy/bench/workload"
+	"asiai-proxy/internal/engine"
+	"asiai-proxy/probes/sensor"
+)
+
+const (
+	memoryPatience = 30 * time.Second
+	memoryPoll     = 500 * time.Millisecond
+	unloadPatience = 15 * time.Second
+)
+
+// InTurn gives each contender the machine to itself, as far as the engines allow. work is what one turn comes to.
+func (s *Session) InTurn(ctx context.Context, work float64, measure func(*Contender)) {
+	s.Tell(event.Planned{Work: float64(len(s.Contenders)) * work, Pauses: time.Duration(len(s.Contenders)-1) * s.Cooldown})
+	defer s.Tell(event.Idle{})
+	for i, c := range s.Contenders {
+		if i > 0 {
+			s.CoolDown(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		measure(c)
+		switch isLast := i == len(s.Contenders)-1; {
+		case c.start != nil:
+			s.stopVariant(c)
+		case isLast && c.Found.SwapsModels() && c.Found.Holds(c.Model): // it would only be loaded again
+		case c.isUsersOwn():
+			s.Warnings.Add(warning.KeptForItsSettings.With(c, c.Found.Traits().Title))
+		default:
+			s.Unload(ctx, c)
+		}
+	}
+}
+
+// isUsersOwn reports whether the engine still holds the model as the user loaded it, with settings that no call can give.
+func (c *Contender) isUsersOwn() bool {
+	return c.Found.Traits().LosesSettings && c.Found.Holds(c.Model) && c.Server.State().HoldsAs(c.Found.Find(c.Model))
+}
+
+func (s *Session) startVariant(ctx context.Context, c *Contender) error {
+	at, stop, err := c.start(ctx)
+	if err != nil {
+		return err
+	}
+	if c.Server, err = s.Stack.Registry.Add(engine.Upstream{Name: c.Engine, URL: at}, ""); err != nil {
+		stop()
+		return err
+	}
+	c.Found, c.stop = c.Server.Refresh(ctx, 0), stop
+	return nil
+}
+
+func (s *Session) stopVariant(c *Contender) {
+	if c.Server != nil {
+		s.Stack.Registry.Remove(c.Server)
+		c.stop()
+		c.Server = nil
+	}
+}
+
+// Unload frees a contender's memory, or warns that it could not.
+func (s *Session) Unload(ctx context.Context, c *Contender) {
+	if c.Found.Traits().Simulated {
+		return
+	}
+	ctx, cancel := s.outlasting(ctx, unloadPatience)
+	defer cancel()
+	wasHeld := c.Server.Refresh(ctx, 0).Holds(c.Model)
+	switch err := c.Server.Unload(ctx, c.Model); {
+	case err == nil && !wasHeld:
+	case err == nil:
+		s.Tell(event.Unloaded{Contender: c.Contender})
+	case !errors.Is(err, engine.ErrCannotUnload):
+		s.Warnings.Add(warning.UnloadFailed.With(c.Engine, c.Model, err))
+	case !c.Server.State().Up: // what it holds is not known
+	case len(s.Contenders) == 1:
+		s.Tell(event.StaysLoaded{Contender: c.Contender})
+	default:
+		s.Warnings.Add(warning.CannotUnload.With(c.Engine))
+	}
+}
+
+// CoolDown waits for the memory to come back, and only then for the heat to go.
+func (s *Session) CoolDown(ctx context.Context) {
+	for deadline := time.Now().Add(memoryPatience); ctx.Err() == nil; workload.Sleep(ctx, memoryPoll) {
+		pressure := s.Stack.Sampler.Refresh(ctx).Pressure
+		if pressure == "" || pressure == sensor.PressureNormal {
+			break
+		}
+		if time.Now().After(deadline) {
+			s.Warnings.Add(warning.MemoryNotFreed.With(pressure, memoryPatience))
+			break
+		}
+		s.Tell(event.AwaitingMemory{})
+	}
+	if s.Cooldown > 0 && ctx.Err() == nil {
+		s.Tell(event.CoolingDown{})
+		workload.Sleep(ctx, s.Cooldown)
+	}
+	s.Tell(event.Paused(s.Cooldown))
+}

@@ -1,0 +1,39 @@
+package sheet
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"asiai-proxy/bench/result"
+	"asiai-proxy/internal/report"
+)
+
+// Number words a figure that may be unknown.
+func Number(value *float64) string { return report.Optional(value, report.Number) }
+
+// Millis words a time that may be unknown.
+func Millis(value *float64) string { return report.Optional(value, report.Millis) }
+
+// Speed marks a rate that rests on estimated counts.
+func Speed(x *result.Result, rate *float64) string { return report.About(Number(rate), x.TokensSource) }
+
+// Noise words the percentage that noise may reach.
+func Noise(percent float64) string {
+	const roundsToATenth = 0.095
+	if percent < roundsToATenth {
+		return fmt.Sprintf("±%.2f%%", percent)
+	}
+	return "±" + report.Percent(percent)
+}
+
+// The fields that several workloads show.
+var (
+	TokPerSec    = report.Right("tok/s", func(x *result.Result) string { return Speed(x, x.MedianTokPerSec) })
+	TTFT         = report.Right("TTFT", func(x *result.Result) string { return Millis(x.MedianTTFTClientMs) })
+	Prefill      = report.Right("Prefill tok/s", func(x *result.Result) string { return Number(x.MedianPrefillTokPerSec) })
+	CV           = report.Right("CV", func(x *result.Result) string { return report.Optional(x.CVPercent, report.Percent) })
+	PromptTokens = report.Right("Prompt tokens", func(x *result.Result) string {
+		return report.Optional(x.MedianPromptTokens, func(n float64) string { return strconv.Itoa(int(math.Round(n))) })
+	})
+)

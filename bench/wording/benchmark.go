@@ -1,0 +1,106 @@
+package wording
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"asiai-proxy/bench/result"
+	"asiai-proxy/bench/sheet"
+	"asiai-proxy/bench/workload"
+	"asiai-proxy/internal/record"
+	"asiai-proxy/internal/report"
+)
+
+// Benchmark words a report, which must have its runs.
+func Benchmark(r *result.Report) report.Document {
+	w := workload.Of(r)
+	s := &sheet.Sheet{Report: r, PointTitle: w.PointTitle}
+	d := &s.Doc
+	d.Title, d.Facts, d.Warnings = "Benchmark", []string{circumstances(r)}, Notices(r.Warnings)
+	if r.ID > 0 {
+		d.Title += " " + strconv.FormatInt(r.ID, 10)
+	}
+	if w.Title != "" {
+		d.Title += ": " + w.Title
+	}
+	for _, regression := range r.Regressions {
+		d.Regressions = append(d.Regressions, regression.Message)
+	}
+	if len(r.Results) == 0 {
+		d.Verdicts = []string{"No run finished."}
+		return *d
+	}
+	w.Describe(s)
+	describeMachine(s, w)
+	for _, capacity := range r.Capacities {
+		d.Verdicts = append(d.Verdicts, capacity.Message)
+	}
+	for _, verdict := range r.Verdicts {
+		d.Verdicts = append(d.Verdicts, verdict.Message)
+	}
+	return *d
+}
+
+func circumstances(r *result.Report) string {
+	parts := []string{r.Time.Local().Format(report.Minutes), r.Host.Chip, r.Host.OSVersion}
+	if !workload.Of(r).Unrepeated {
+		parts = append(parts, report.Count(r.RunsPerPrompt, "run")+" each")
+	}
+	if r.Simulated {
+		parts = append(parts, "simulated")
+	}
+	if r.State != result.Complete {
+		parts = append(parts, string(r.State))
+	}
+	return listed(parts...)
+}
+
+// describeMachine adds what every workload shows: cost in power and memory, and what ran.
+func describeMachine(s *sheet.Sheet, w workload.Workload) {
+	cost := s.Table("Power and memory",
+		report.Right("GPU W", func(x *result.Result) string { return sheet.Number(x.GPUWatts) }),
+		report.Right("powermetrics W", func(x *result.Result) string {
+			check := record.Or(x.PowerMetrics, result.PowerCheck{})
+			if check.DifferencePercent == nil {
+				return sheet.Number(check.PowerWatts)
+			}
+			return sheet.Number(check.PowerWatts) + " (" + report.SignedPercent(*check.DifferencePercent) + ")"
+		}),
+		report.Right("tok/s/W", func(x *result.Result) string { return sheet.Speed(x, x.TokPerSecPerWatt) }),
+		report.Right("J/token", func(x *result.Result) string { return sheet.Speed(x, x.JoulesPerToken) }),
+		report.Right("VRAM", func(x *result.Result) string {
+			if x.VRAMSource == record.FromEstimate {
+				return report.Optional(x.VRAMBytes, report.Bytes) + " (est.)"
+			}
+			return report.Optional(x.VRAMBytes, report.Bytes)
+		}),
+		report.Right("Resident", func(x *result.Result) string { return report.Optional(x.ResidentBytes, report.Bytes) }),
+		report.Left("Thermal", func(x *result.Result) string { return x.ThermalLevel }),
+	)
+	if len(cost.Columns) > len(s.Table("").Columns) {
+		s.Add(cost)
+	}
+	firsts := lo.UniqBy(s.Results, func(x *result.Result) result.Contender { return x.Contender })
+	hasServerTTFT := func(x *result.Result) bool { return w.ShowsServerTTFT && x.TTFTSource == record.FromServer }
+	s.Add(report.TableOf("What ran", firsts,
+		report.Left("Engine", func(x *result.Result) string { return x.Engine }),
+		report.Left("Variant", func(x *result.Result) string { return x.Variant }),
+		report.Left("Version", func(x *result.Result) string { return x.EngineVersion }),
+		report.Left("Runner", func(x *result.Result) string { return x.Runner }),
+		report.Left("Model", func(x *result.Result) string { return x.Model }),
+		report.Left("Format", func(x *result.Result) string { return strings.TrimSpace(x.ModelFormat + " " + x.ModelQuantization) }),
+		report.Right("Load time", func(x *result.Result) string { return sheet.Millis(x.LoadMs) }),
+		report.Right("Server TTFT", func(x *result.Result) string {
+			if !hasServerTTFT(x) {
+				return report.Absent
+			}
+			return sheet.Millis(x.MedianTTFTMs)
+		}),
+	))
+	if slices.ContainsFunc(s.Results, hasServerTTFT) {
+		s.Note("Server TTFT is Ollama's own prompt time, and does not compare with another engine's TTFT.")
+	}
+}
