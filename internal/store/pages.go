@@ -20,21 +20,17 @@ type leaf struct{ number, firstKey int64 }
 // leavesOf leaves out the free pages, which still hold what was deleted.
 func leavesOf(db *sql.Tx) (leaves []leaf) {
 	free := freePages(db)
-	pages, err := db.Query("SELECT pgno, data FROM sqlite_dbpage")
-	if err != nil {
-		return nil
-	}
-	defer pages.Close()
 	var (
 		number int64
 		page   sql.RawBytes
 	)
-	for pages.Next() && pages.Scan(&number, &page) == nil {
+	// After a failure, those so far still help.
+	_ = eachRow(db, []any{&number, &page}, func() error {
 		if key, ok := firstKey(page); ok && !free[number] {
 			leaves = append(leaves, leaf{number, key})
 		}
-	}
-	_ = pages.Err() // those so far still help
+		return nil
+	}, "SELECT pgno, data FROM sqlite_dbpage")
 	return leaves
 }
 

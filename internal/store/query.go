@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -39,6 +40,21 @@ func rows[T any](s *Store, scan func(*sql.Rows) (T, error), query string, args .
 			yield(none, err)
 		}
 	}
+}
+
+// eachRow scans the rows of a transaction's query into columns, and calls visit after each, until either fails.
+func eachRow(tx *sql.Tx, columns []any, visit func() error, query string, args ...any) error {
+	found, err := tx.Query(query, args...)
+	if err != nil {
+		return err
+	}
+	defer found.Close()
+	for err == nil && found.Next() {
+		if err = found.Scan(columns...); err == nil {
+			err = visit()
+		}
+	}
+	return cmp.Or(err, found.Err())
 }
 
 // number returns the first value of a query, or 0 if it has none.

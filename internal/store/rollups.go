@@ -17,6 +17,7 @@ const (
 // A tier is the rollups of one step, and how long they are kept. Both are in seconds.
 type tier struct{ step, keep int64 }
 
+// tiers keeps each step a little longer than the day, month or year that is shown in it.
 func tiers() [3]tier {
 	const hour, day = 3600, 24 * 3600
 	return [...]tier{
@@ -120,21 +121,16 @@ func addToTier(tx *sql.Tx, t tier, added []keyedRecord) (stretches map[int64]str
 
 // openStretch reads a stretch. A new one pushes out those that have grown too old.
 func openStretch(tx *sql.Tx, t tier, start int64) (stretch, error) {
-	found, err := tx.Query("SELECT simulated, engine, model, client, totals FROM rollups WHERE step = ? AND start = ?", t.step, start)
-	if err != nil {
-		return nil, err
-	}
-	defer found.Close()
+	var (
+		of     series
+		stored []byte
+	)
 	rollups := stretch{}
-	for found.Next() {
-		var of series
-		r := new(rollup)
-		if err := found.Scan(&of.simulated, &of.engine, &of.model, &of.client, &r.stored); err != nil {
-			return nil, err
-		}
-		rollups[of] = r
-	}
-	if err = found.Err(); err == nil && len(rollups) == 0 {
+	err := eachRow(tx, []any{&of.simulated, &of.engine, &of.model, &of.client, &stored}, func() error {
+		rollups[of] = &rollup{stored: stored}
+		return nil
+	}, "SELECT simulated, engine, model, client, totals FROM rollups WHERE step = ? AND start = ?", t.step, start)
+	if err == nil && len(rollups) == 0 {
 		_, err = tx.Exec("DELETE FROM rollups WHERE step = ? AND start < ?", t.step, start-t.keep)
 	}
 	return rollups, err

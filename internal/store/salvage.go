@@ -84,53 +84,33 @@ type table struct {
 
 // tablesOf leaves out request_count, which follows from the requests.
 func tablesOf(tx *sql.Tx) (tables []*table, err error) {
-	found, err := tx.Query(`SELECT t.name, iif(t.wr, (SELECT name FROM pragma_table_info(t.name) WHERE pk = 1), 'rowid'),
+	const query = `SELECT t.name, iif(t.wr, (SELECT name FROM pragma_table_info(t.name) WHERE pk = 1), 'rowid'),
 			(SELECT group_concat(name) FROM pragma_table_info(t.name))
-		FROM pragma_table_list t WHERE schema = 'main' AND t.name NOT GLOB 'sqlite_*' AND t.name != 'request_count' ORDER BY 1`)
-	if err != nil {
-		return nil, err
-	}
-	defer found.Close()
-	for found.Next() {
-		t, columns := new(table), ""
-		if err := found.Scan(&t.name, &t.key, &columns); err != nil {
-			return nil, err
-		}
-		t.columns = strings.Split(columns, ",")
-		tables = append(tables, t)
-	}
-	return tables, found.Err()
+		FROM pragma_table_list t WHERE schema = 'main' AND t.name NOT GLOB 'sqlite_*' AND t.name != 'request_count' ORDER BY 1`
+	var name, key, columns string
+	err = eachRow(tx, []any{&name, &key, &columns}, func() error {
+		tables = append(tables, &table{name: name, key: key, columns: strings.Split(columns, ",")})
+		return nil
+	}, query)
+	return tables, err
 }
 
 // readFromBothEnds gives keep the rows of a query that ends in ORDER BY, up to the first damage from either end.
 // Only keep's failure is an error.
 func readFromBothEnds(from *sql.Tx, query string, columns int, keep func(row []any) error) (whole bool, err error) {
-	if whole, err = readUntilDamage(from, query+" ASC", columns, keep); whole || err != nil {
-		return whole, err
-	}
-	_, err = readUntilDamage(from, query+" DESC", columns, keep)
-	return false, err
-}
-
-func readUntilDamage(from *sql.Tx, query string, columns int, keep func(row []any) error) (whole bool, err error) {
-	found, damage := from.Query(query)
-	if damage != nil {
-		return false, nil
-	}
-	defer found.Close()
 	row, targets := make([]any, columns), make([]any, columns)
 	for i := range row {
 		targets[i] = &row[i]
 	}
-	for found.Next() {
-		if found.Scan(targets...) != nil {
-			return false, nil
-		}
-		if err := keep(row); err != nil {
-			return false, err
-		}
+	visit := func() error {
+		err = keep(row)
+		return err
 	}
-	return found.Err() == nil, nil
+	damage := eachRow(from, targets, visit, query+" ASC")
+	if damage != nil && err == nil {
+		_ = eachRow(from, targets, visit, query+" DESC") // it ends at the damage too
+	}
+	return damage == nil, err
 }
 
 // keep inserts a row, unless it is garbled: SQLite checks the structure of its pages, and not what they hold.
@@ -167,26 +147,24 @@ func refillRollups(tx *sql.Tx) error {
 	if _, err := tx.Exec("CREATE TEMP TABLE saved AS SELECT * FROM rollups; DELETE FROM rollups"); err != nil {
 		return err
 	}
-	found, err := tx.Query("SELECT id, record FROM requests ORDER BY id")
-	if err != nil {
+	const batchSize = 1000 // bounds the records in memory
+	var (
+		key     int64
+		encoded []byte
+		batch   []keyedRecord
+	)
+	err := eachRow(tx, []any{&key, &encoded}, func() error {
+		if r := new(record.Record); json.Unmarshal(encoded, r) == nil {
+			batch = append(batch, keyedRecord{key, r})
+		}
+		if len(batch) < batchSize {
+			return nil
+		}
+		err := rollUp(tx, batch)
+		batch = batch[:0]
 		return err
-	}
-	defer found.Close()
-	const batchSize = 1000
-	var batch []keyedRecord
-	for found.Next() {
-		r, encoded := keyedRecord{Record: new(record.Record)}, []byte(nil)
-		if found.Scan(&r.key, &encoded) == nil && json.Unmarshal(encoded, r.Record) == nil {
-			batch = append(batch, r)
-		}
-		if len(batch) == batchSize {
-			if err := rollUp(tx, batch); err != nil {
-				return err
-			}
-			batch = batch[:0]
-		}
-	}
-	if err := found.Err(); err != nil {
+	}, "SELECT id, record FROM requests ORDER BY id")
+	if err != nil {
 		return err
 	}
 	if err := rollUp(tx, batch); err != nil {
