@@ -46,6 +46,7 @@ func openFile(path string) (f *file, isNew bool, err error) {
 		return nil, false, err
 	}
 	// In WAL mode, NORMAL loses nothing when the process is killed, and spares a flush for each batch.
+	// The cache (in KiB) and the log (in bytes) are kept small, since the proxy runs all day.
 	f, err = connect(path, "synchronous(NORMAL)", "cache_size(-512)", "journal_size_limit(4194304)", "foreign_keys(1)")
 	if err == nil {
 		if err = f.migrate(); err != nil {

@@ -33,7 +33,8 @@ func adoptOrphans(from, to *sql.Tx, tables []*table) error {
 		}
 		return nil
 	}
-	const atOnce, columns = 200, 7
+	const atOnce = 200 // SQLite reads its whole schema for each batch
+	const columns = 7  // of orphanRows
 	for batch := range slices.Chunk(orphans, atOnce) {
 		if declare(from, batch) != nil {
 			break // what is copied already is still worth having

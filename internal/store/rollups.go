@@ -17,7 +17,7 @@ const (
 // A tier is the rollups of one step, and how long they are kept. Both are in seconds.
 type tier struct{ step, keep int64 }
 
-// tiers keeps each step a little longer than the day, month or year that is shown in it.
+// tiers keeps the steps for a day, a month and a year, each with a margin for a view that begins at a round time.
 func tiers() [3]tier {
 	const hour, day = 3600, 24 * 3600
 	return [...]tier{

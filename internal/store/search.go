@@ -58,9 +58,10 @@ func (s *Store) Search(q Search) (found Found, err error) {
 		}
 	}
 	// Unfiltered, a page is over long before the reach is.
-	var beyond int64
+	var beyond int64 // the first key out of reach, or 0
 	if q.Finding != "" || q.Failed || q.Engine+q.Model+q.Client != "" {
-		if beyond, err = s.keyAt(from, oldest, searchReach); err != nil {
+		const skip = "SELECT id FROM requests WHERE id <= ? AND id >= ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+		if beyond, err = number[int64](s, skip, from, oldest, searchReach); err != nil {
 			return found, err
 		}
 	}
@@ -83,11 +84,6 @@ func (s *Store) Search(q Search) (found Found, err error) {
 	return found, nil
 }
 
-// keyAt returns the key that lies so many requests before from, or 0 if that is before oldest.
-func (s *Store) keyAt(from, oldest int64, back int) (int64, error) {
-	return number[int64](s, "SELECT id FROM requests WHERE id <= ? AND id >= ? ORDER BY id DESC LIMIT 1 OFFSET ?", from, oldest, back)
-}
-
 // Latest returns when the newest stored request was sent, or the zero time if there is none.
 func (s *Store) Latest() (time.Time, error) {
 	for r, err := range decoded[record.What](s, "SELECT record FROM requests ORDER BY id DESC LIMIT 1") {
@@ -102,6 +98,6 @@ func (s *Store) Latest() (time.Time, error) {
 // Revision returns a number that changes when a request is stored. It is cheap enough to poll.
 func (s *Store) Revision(now time.Time) (int64, error) {
 	// The newest key would not do: a long request is stored after later, shorter ones.
-	t := tiers()[2]
-	return number[int64](s, "SELECT coalesce(sum(requests), 0) FROM rollups WHERE step = ? AND start >= ?", t.step, t.floor(now.Unix())-t.step)
+	coarse := tiers()[2]
+	return number[int64](s, "SELECT coalesce(sum(requests), 0) FROM rollups WHERE step = ? AND start >= ?", coarse.step, coarse.floor(now.Unix())-coarse.step)
 }

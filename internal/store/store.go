@@ -177,7 +177,7 @@ func (s *Store) write(change func(*sql.Tx) error) error {
 
 func code(err error) int {
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return failure.Code() & 0xff
+		return failure.Code() & 0xff // the primary code, without its detail
 	}
 	return codes.SQLITE_OK
 }

@@ -60,7 +60,8 @@ func (e *encoder) tallies(ts tallies) {
 }
 
 func (t *totals) encode() []byte {
-	e := make(encoder, 0, 512)
+	const usualSize = 512
+	e := make(encoder, 0, usualSize)
 	for _, n := range [...]int64{0, currentForm, countKinds, sumKinds} {
 		e.int(n)
 	}
