@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"context"
-	"errors"
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
@@ -40,9 +39,8 @@ type BenchFigures struct{ TokPerSec, TTFTMs, Watts, TokPerSecPerWatt, CVPercent 
 // RecordBench sets the gauges of one result. Shutdown exports them.
 func (t *Telemetry) RecordBench(ctx context.Context, s BenchSubject, f BenchFigures) (failure error) {
 	set := func(n name, value *float64, divisor float64) {
-		gauge, err := t.meter.Float64Gauge(n.name, metric.WithUnit(n.unit), metric.WithDescription(n.description))
-		if failure = errors.Join(failure, err); err == nil && value != nil {
-			gauge.Record(ctx, *value/divisor, metric.WithAttributes(s.attributes()...))
+		if value != nil {
+			declare(&failure, t.meter.Float64Gauge, n).Record(ctx, *value/divisor, metric.WithAttributes(s.attributes()...))
 		}
 	}
 	set(benchRate, f.TokPerSec, 1)

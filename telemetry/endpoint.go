@@ -34,7 +34,10 @@ type Endpoint struct {
 }
 
 func (e *Endpoint) String() string {
-	return e.Signal + " to " + e.URL + map[bool]string{true: " (gRPC)", false: " (HTTP)"}[e.GRPC]
+	if e.GRPC {
+		return e.Signal + " to " + e.URL + " (gRPC)"
+	}
+	return e.Signal + " to " + e.URL + " (HTTP)"
 }
 
 // FindEndpoints returns where the signals go that are on. shorthand is --otlp, which beats the endpoint variables.

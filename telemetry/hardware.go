@@ -13,18 +13,14 @@ import (
 )
 
 // ObserveMachine exports the sensors' latest readings. A sensor that has none has no series.
-func (t *Telemetry) ObserveMachine(snapshot func() probes.Snapshot) error {
-	joules, err := t.meter.Float64ObservableCounter(hardwareEnergy.name,
-		metric.WithUnit(hardwareEnergy.unit), metric.WithDescription(hardwareEnergy.description))
-	errs := []error{err}
+func (t *Telemetry) ObserveMachine(snapshot func() probes.Snapshot) (failure error) {
+	joules := declare(&failure, t.meter.Float64ObservableCounter, hardwareEnergy)
 	gauge := func(n name) metric.Float64ObservableGauge {
-		g, err := t.meter.Float64ObservableGauge(n.name, metric.WithUnit(n.unit), metric.WithDescription(n.description))
-		errs = append(errs, err)
-		return g
+		return declare(&failure, t.meter.Float64ObservableGauge, n)
 	}
 	watts, celsius, busy := gauge(hardwarePower), gauge(hardwareTemperature), gauge(gpuUtilization)
 	level, limit := gauge(thermalLevel), gauge(speedLimit)
-	_, err = t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+	_, err := t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		now := snapshot()
 		for _, rail := range now.Rails {
 			which := metric.WithAttributes(keyHardwareID.String(rail.Name), hardwareType(rail.Name), keyPowerSource.String(rail.Source))
@@ -46,7 +42,7 @@ func (t *Telemetry) ObserveMachine(snapshot func() probes.Snapshot) error {
 		}
 		return nil
 	}, joules, watts, celsius, busy, level, limit)
-	return errors.Join(append(errs, err)...)
+	return errors.Join(failure, err)
 }
 
 func hardwareType(rail string) attribute.KeyValue {

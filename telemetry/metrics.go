@@ -35,21 +35,21 @@ type series struct {
 	extra                              [2]attribute.KeyValue
 }
 
-func (in *instruments) create(meter metric.Meter) error {
-	var errs []error
+// declare makes an instrument with the meter's method for its kind. It joins any error to failure.
+func declare[Instrument, Option any](failure *error, create func(string, ...Option) (Instrument, error), n name, options ...Option) Instrument {
+	// Every kind has its own type of option, and these two are of them all.
+	unit, description := metric.WithUnit(n.unit).(Option), metric.WithDescription(n.description).(Option)
+	instrument, err := create(n.name, append(options, unit, description)...)
+	*failure = errors.Join(*failure, err)
+	return instrument
+}
+
+func (in *instruments) create(meter metric.Meter) (err error) {
 	histogram := func(n name, bounds []float64) metric.Float64Histogram {
-		h, err := meter.Float64Histogram(n.name, metric.WithUnit(n.unit), metric.WithDescription(n.description),
-			metric.WithExplicitBucketBoundaries(bounds...))
-		errs = append(errs, err)
-		return h
+		return declare(&err, meter.Float64Histogram, n, metric.Float64HistogramOption(metric.WithExplicitBucketBoundaries(bounds...)))
 	}
-	counter := func(n name) metric.Int64Counter {
-		c, err := meter.Int64Counter(n.name, metric.WithUnit(n.unit), metric.WithDescription(n.description))
-		errs = append(errs, err)
-		return c
-	}
-	usage, err := meter.Int64Histogram(tokenUsage.name, metric.WithUnit(tokenUsage.unit), metric.WithDescription(tokenUsage.description),
-		metric.WithExplicitBucketBoundaries(geometric(1, 1<<20, 1)...))
+	var tokenBounds metric.Int64HistogramOption = metric.WithExplicitBucketBoundaries(geometric(1, 1<<20, 1)...)
+	// Each range is in its instrument's unit, and spans what small and large local models give.
 	*in = instruments{
 		duration:     histogram(requestDuration, geometric(0.005, 900, coarseSteps)),
 		timeToFirst:  histogram(timeToFirst, slices.Concat(geometric(0.005, 81, fineSteps), geometric(120, 900, coarseSteps))),
@@ -57,13 +57,13 @@ func (in *instruments) create(meter metric.Meter) error {
 		decodeRate:   histogram(decodeRate, geometric(1, 1024, fineSteps)),
 		energy:       histogram(requestEnergy, geometric(0.125, 1<<17, coarseSteps)),
 		tokenEnergy:  histogram(tokenEnergy, geometric(0.005, 80, coarseSteps)),
-		usage:        usage,
-		cached:       counter(cachedTokens),
-		findings:     counter(findings),
+		usage:        declare(&err, meter.Int64Histogram, tokenUsage, tokenBounds),
+		cached:       declare(&err, meter.Int64Counter, cachedTokens),
+		findings:     declare(&err, meter.Int64Counter, findings),
 		models:       map[string]bool{},
 		sets:         map[series]metric.MeasurementOption{},
 	}
-	return errors.Join(append(errs, err)...)
+	return err
 }
 
 // RecordMetrics counts finished records in. One goroutine may call it at a time.
@@ -157,23 +157,18 @@ type Flow interface {
 }
 
 // ObserveFlow exports the requests under way and the records lost.
-func (t *Telemetry) ObserveFlow(flow Flow, engines func() []string) error {
-	_, activeErr := t.meter.Int64ObservableUpDownCounter(activeRequests.name,
-		metric.WithUnit(activeRequests.unit), metric.WithDescription(activeRequests.description),
-		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
-			active := flow.ActiveByEngine()
-			for _, name := range engines() {
-				o.Observe(int64(active[name]), metric.WithAttributes(keyEngine.String(name)))
-			}
-			return nil
-		}))
-	_, droppedErr := t.meter.Int64ObservableCounter(droppedRecords.name,
-		metric.WithUnit(droppedRecords.unit), metric.WithDescription(droppedRecords.description),
-		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
-			for sink, dropped := range flow.Dropped() {
-				o.Observe(dropped, metric.WithAttributes(keySink.String(sink)))
-			}
-			return nil
-		}))
-	return errors.Join(activeErr, droppedErr)
+func (t *Telemetry) ObserveFlow(flow Flow, engines func() []string) (failure error) {
+	active := declare(&failure, t.meter.Int64ObservableUpDownCounter, activeRequests)
+	dropped := declare(&failure, t.meter.Int64ObservableCounter, droppedRecords)
+	_, err := t.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		byEngine := flow.ActiveByEngine()
+		for _, name := range engines() {
+			o.ObserveInt64(active, int64(byEngine[name]), metric.WithAttributes(keyEngine.String(name)))
+		}
+		for sink, count := range flow.Dropped() {
+			o.ObserveInt64(dropped, count, metric.WithAttributes(keySink.String(sink)))
+		}
+		return nil
+	}, active, dropped)
+	return errors.Join(failure, err)
 }

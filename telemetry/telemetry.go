@@ -152,9 +152,6 @@ func (t *Telemetry) startMetrics(ctx context.Context, to *Endpoint, self *resour
 // Tracing reports whether spans are exported.
 func (t *Telemetry) Tracing() bool { return t.traces != nil }
 
-// Tracer returns the tracer, which does nothing when spans are not exported.
-func (t *Telemetry) Tracer() trace.Tracer { return t.tracer }
-
 // LostSpans returns how many spans the endpoint never took.
 func (t *Telemetry) LostSpans() int64 { return t.lostSpans.Load() }
 
