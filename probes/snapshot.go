@@ -40,7 +40,7 @@ func (s *Sampler) Measure(ctx context.Context) Snapshot {
 	s.Refresh(ctx)
 	if s.metered.Load() {
 		watch := s.Watch()
-		s.sleep(ctx, 2*s.config.Interval)
+		s.sleep(ctx, 2*s.config.Interval) // a figure needs one whole interval between updates
 		watch.Stop(ctx)
 	}
 	return s.Snapshot()

@@ -33,8 +33,9 @@ func (w *Watch) Stop(ctx context.Context) Power {
 	s.energy.nudge()
 	ctx, cancel := context.WithTimeout(ctx, FullPatience)
 	defer cancel()
+	const looksPerInterval = 10 // so that the wait ends soon after the reading
 	for s.metered.Load() && !s.ledger.Reached(to) {
-		if !s.sleep(ctx, s.config.Interval/10) {
+		if !s.sleep(ctx, s.config.Interval/looksPerInterval) {
 			break
 		}
 	}

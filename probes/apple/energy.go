@@ -19,7 +19,6 @@ const shortestBatch = 50 * time.Millisecond
 type energySensor struct {
 	report *ioReport
 	clock  *machClock
-	names  railNames
 	wanted map[string]bool // by channel name, to spare the pattern
 
 	counters  map[string]published
@@ -38,7 +37,7 @@ func (p Paths) openEnergy() (sensor.Sensor, error) {
 		return nil, err
 	}
 	return &energySensor{
-		report: report, clock: openMachClock(p.System), names: newRailNames(),
+		report: report, clock: openMachClock(p.System),
 		wanted: map[string]bool{gpuStatesChannel: true}, counters: map[string]published{},
 	}, nil
 }
@@ -48,7 +47,7 @@ func (s *energySensor) Close() { s.report.close() }
 func (s *energySensor) wants(name string) bool {
 	wanted, known := s.wanted[name]
 	if !known {
-		wanted = s.names.of(name) != ""
+		wanted = railOf(name) != ""
 		s.wanted[name] = wanted
 	}
 	return wanted
@@ -61,7 +60,7 @@ func (s *energySensor) Read() (sensor.Reading, error) {
 	}
 	now := s.clock.sync()
 	var reading sensor.Reading
-	for _, c := range s.names.totals(channels) {
+	for _, c := range totalsOf(channels) {
 		reading.Counters = append(reading.Counters, s.counter(c, now))
 	}
 	for _, c := range channels {
@@ -79,7 +78,7 @@ func (s *energySensor) Read() (sensor.Reading, error) {
 // dated long ago, so that it counts as frozen and the rail's other die does not pass for the whole.
 func (s *energySensor) counter(c channel, now time.Time) sensor.Counter {
 	last, seen := s.counters[c.name]
-	next := published{sensor.Counter{ID: c.name, Source: "ioreport", Rail: s.names.of(c.name), At: now}, c.stamp}
+	next := published{sensor.Counter{ID: c.name, Source: "ioreport", Rail: railOf(c.name), At: now}, c.stamp}
 	joules, ok := c.joules()
 	if !ok {
 		if seen {
@@ -109,7 +108,7 @@ func (s *energySensor) counter(c channel, now time.Time) sensor.Counter {
 
 // gpuBusy returns the busy share since the last reading, unless that was only a moment ago.
 func (s *energySensor) gpuBusy(c channel) *float64 {
-	const leastTicks = 24e6 / 20 // 50 ms
+	const leastTicks = 24e6 / 20 // 50 ms of the 24 MHz clock
 	busy, all := c.busyTicks()
 	switch {
 	case s.all == 0 || all < s.all || busy < s.busy:
@@ -130,8 +129,8 @@ func (s *energySensor) Dump(w *bytes.Buffer) {
 	}
 	now := s.clock.sync()
 	rails := map[[2]string]string{}
-	for _, c := range s.names.totals(channels) {
-		rails[[2]string{c.group, c.name}] = s.names.of(c.name)
+	for _, c := range totalsOf(channels) {
+		rails[[2]string{c.group, c.name}] = railOf(c.name)
 	}
 	fmt.Fprintln(w, "group\tchannel\tunit\tvalue\tage\trail")
 	for _, c := range channels {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"asiai-proxy/probes/sensor"
 )
@@ -17,26 +18,24 @@ const (
 	gpuStatesChannel = "GPUPH"
 )
 
-// railNames tells which rail a channel is a total of. The Energy Model is a tree of totals and
+// totalName matches a channel that is a rail's total. The Energy Model is a tree of totals and
 // their parts, so only whole names count: adding all that contain "CPU" triples the figure.
-type railNames struct{ pattern *regexp.Regexp }
+var totalName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:(?:DIE_\d+_)?(CPU) Energy|(GPU) Energy|(GPU|ANE|DRAM|DCS)(?:\d+(?:_\d+)?)?)$`)
+})
 
-func newRailNames() railNames {
-	return railNames{regexp.MustCompile(`^(?:(?:DIE_\d+_)?(CPU) Energy|(GPU) Energy|(GPU|ANE|DRAM|DCS)(?:\d+(?:_\d+)?)?)$`)}
-}
-
-// of returns the rail, or nothing. Rails are named as Apple's blocks are, in lower case.
-func (n railNames) of(channel string) string {
-	match := n.pattern.FindStringSubmatch(channel)
+// railOf returns the rail, or nothing. Rails are named as Apple's blocks are, in lower case.
+func railOf(channel string) string {
+	match := totalName().FindStringSubmatch(channel)
 	if match == nil {
 		return ""
 	}
 	return strings.ToLower(strings.Join(match[1:], ""))
 }
 
-// totals picks the channels to add up. Where the same energy is listed twice, the graphics
+// totalsOf picks the channels to add up. Where the same energy is listed twice, the graphics
 // driver's figure beats the Energy Model's other one, and that beats the PMP group's.
-func (n railNames) totals(channels []channel) []channel {
+func totalsOf(channels []channel) []channel {
 	rank := func(c channel) int {
 		switch {
 		case c.name == gpuEnergyChannel:
@@ -49,12 +48,12 @@ func (n railNames) totals(channels []channel) []channel {
 	best := map[string]int{}
 	var totals []channel
 	for _, c := range channels {
-		if rail := n.of(c.name); rail != "" && c.group != gpuGroup {
+		if rail := railOf(c.name); rail != "" && c.group != gpuGroup {
 			best[rail] = max(best[rail], rank(c))
 			totals = append(totals, c)
 		}
 	}
-	return slices.DeleteFunc(totals, func(c channel) bool { return rank(c) < best[n.of(c.name)] })
+	return slices.DeleteFunc(totals, func(c channel) bool { return rank(c) < best[railOf(c.name)] })
 }
 
 // joules converts a channel's value. An unknown unit gives no figure, never a guess.

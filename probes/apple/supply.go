@@ -28,7 +28,8 @@ func (p Paths) openBattery() (sensor.Sensor, error) {
 
 func (p Paths) openPowerMode() (sensor.Sensor, error) {
 	return sensor.Func(func() (state sensor.State, err error) {
-		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		const patience = 2 * time.Second // the other readings wait behind this one
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		settings, err := exec.CommandContext(ctx, p.PMSet, "-g").Output() //nolint:gosec // a system tool, or a test's stand-in
 		if err != nil {

@@ -108,13 +108,6 @@ func (p Paths) openMemory() (sensor.Sensor, error) {
 // thermalKey must be exact: notify accepts any name, and an unknown one reads as nominal.
 const thermalKey = "com.apple.system.thermalpressurelevel"
 
-type thermalSensor struct {
-	sensor.Func
-	cancel func()
-}
-
-func (s thermalSensor) Close() { s.cancel() }
-
 func (p Paths) openThermal() (sensor.Sensor, error) {
 	var (
 		register func(name string, token *int32) uint32
@@ -139,5 +132,5 @@ func (p Paths) openThermal() (sensor.Sensor, error) {
 		state.Thermal = levels[level]
 		return state, nil
 	}
-	return thermalSensor{read, func() { cancel(token) }}, nil
+	return sensor.Holding{Func: read, Release: func() { cancel(token) }}, nil
 }

@@ -15,6 +15,10 @@ const (
 	maxWatts = 5000
 	// idleSpans is how many quiet stretches the idle baseline is the median of.
 	idleSpans = 9
+	// mostSmear is the share of a span that may lie on the wrong side of its edges.
+	mostSmear = 0.25
+	// mostTail is the share of a span that may be filled in after the last update.
+	mostTail = 0.5
 )
 
 // A point is one update of a counter.
@@ -82,8 +86,8 @@ func (c *counter) noteQuiet(watts float64) {
 // span returns the energy between two marks: all of it, and one request's share.
 //
 // Power is taken as constant between two updates, which smears the span's edges. There is a
-// figure only if the span holds one whole interval between updates and the smear is at most a
-// quarter of its length. An edge that no update has reached is filled at the mean of the rest.
+// figure only if the span holds one whole interval between updates and the smear is at most
+// mostSmear. An edge that no update has reached is filled at the mean of the rest.
 func (c *counter) span(from, to Mark) (joules, shared float64, ok bool) {
 	points := c.points.items
 	i, j := c.points.search(from.At), c.points.search(to.At+1)-1
@@ -108,12 +112,12 @@ func (c *counter) span(from, to Mark) (joules, shared float64, ok bool) {
 	case j+1 < len(points):
 		tail = slopeOf(last, points[j+1])
 		smeared += smear(tailGap, points[j+1].At-last.At)
-	case tailGap > min(LongestBatch, length/2):
+	case tailGap > LongestBatch || float64(tailGap) > mostTail*float64(length):
 		return 0, 0, false
 	}
 	joules = head.watts*headGap.Seconds() + last.joules - first.joules + tail.watts*tailGap.Seconds()
 	shared = head.sharedWatts*(first.Share-from.Share) + last.shared - first.shared + tail.sharedWatts*(to.Share-last.Share)
-	return joules, shared, smeared <= length/4
+	return joules, shared, float64(smeared) <= mostSmear*float64(length)
 }
 
 // smear returns for how long a step in power at a span's edge is counted on the wrong side,

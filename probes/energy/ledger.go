@@ -69,16 +69,21 @@ func (l *Ledger) counter(u Update) *counter {
 	return c
 }
 
-// learnIdle adds to the idle baseline each stretch of four intervals or more that had no request,
-// nor one in the eight intervals before it, in which clocks and fans wind down. The reading that
-// a request itself sets off comes a moment into it, hence the allowance of 1%.
+// Lengths of time, in intervals.
+const (
+	steadyIntervals   = 4 // enough for a mean that one late reading does not sway
+	windDownIntervals = 8 // after a request, until clocks and fans are at rest
+)
+
+// learnIdle adds to the idle baseline each steady stretch that had no request, nor one just before it.
 func (l *Ledger) learnIdle(c *counter) {
+	const mostBusy = 0.01 // the reading that a request itself sets off comes a moment into it
 	from, to := c.quietFrom, c.newest()
 	length := to.At - from.At
-	switch busy := to.Share - l.mark(from.At-8*l.interval).Share; {
-	case busy > length.Seconds()/100:
+	switch busy := to.Share - l.mark(from.At-windDownIntervals*l.interval).Share; {
+	case busy > mostBusy*length.Seconds():
 		c.quietFrom = to
-	case length >= 4*l.interval:
+	case length >= steadyIntervals*l.interval:
 		c.noteQuiet(slopeOf(from, to).watts)
 		c.quietFrom = to
 	}
@@ -186,7 +191,7 @@ func (l *Ledger) Rails() (working []Rail, stuck []string) {
 		state := Rail{Name: r.name, Source: r.source}
 		advances, hasIdle, idleWatts := !l.frozen(r), true, 0.0
 		for _, c := range r.counters {
-			watts, ok := c.recentWatts(4 * l.interval)
+			watts, ok := c.recentWatts(steadyIntervals * l.interval)
 			state.Watts += watts
 			state.Joules += c.newest().joules
 			idleWatts += c.idleWatts

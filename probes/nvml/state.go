@@ -12,13 +12,6 @@ type (
 	utilization struct{ gpu, _ uint32 }
 )
 
-type stateSensor struct {
-	sensor.Func
-	session *session
-}
-
-func (s stateSensor) Close() { s.session.Close() }
-
 func openState(path string) (sensor.Sensor, error) {
 	s, err := open(path)
 	if err != nil {
@@ -61,7 +54,7 @@ func openState(path string) (sensor.Sensor, error) {
 		}
 		return state, err
 	}
-	return stateSensor{read, s}, nil
+	return sensor.Holding{Func: read, Release: s.Close}, nil
 }
 
 // throttling reads a mask of clock event reasons. Only two of them are heat; being idle, or
@@ -120,13 +113,13 @@ func ProcessMemory(path string) map[int]int64 {
 }
 
 func (s *session) processes(d device, function string) []processInfo {
-	const room = 16 // for processes that start between two calls
+	const room, tries = 16, 3 // for processes that start between two calls
 	var list func(d device, count *uint32, items *processInfo) code
 	if !s.bind(&list, function) {
 		return nil
 	}
 	var count uint32
-	for range 3 {
+	for range tries {
 		count += room
 		items := make([]processInfo, count)
 		if c := list(d, &count, &items[0]); c == success {

@@ -16,6 +16,9 @@ import (
 // maxReportBytes is some fifty times the report of the largest chip.
 const maxReportBytes = 4 << 20
 
+// maxMilliwatts is more than any Mac draws, so a higher figure is a fault.
+const maxMilliwatts = 1e7
+
 // A report gives the mean watts by rail over the time that ends at its arrival.
 type report struct {
 	end     time.Time
@@ -76,7 +79,7 @@ func parseReport(document []byte) (report, error) {
 	for _, rail := range []string{sensor.GPU, sensor.CPU, sensor.ANE} {
 		milliwatts, err := strconv.ParseFloat(plist.Dict.get("processor").get(rail+"_power").Text, 64)
 		// The CPU cannot rest while the tool runs on it; some systems print 0 for a frozen counter.
-		if err == nil && milliwatts >= 0 && milliwatts < 1e7 && (milliwatts > 0 || rail != sensor.CPU) {
+		if err == nil && milliwatts >= 0 && milliwatts < maxMilliwatts && (milliwatts > 0 || rail != sensor.CPU) {
 			rep.watts[rail] = milliwatts / 1e3
 		}
 	}
@@ -84,6 +87,7 @@ func parseReport(document []byte) (report, error) {
 }
 
 // mean weighs each report by its overlap with the window. A rail needs to be in all of them.
+// Under two reports long, or under half covered, a window would be mostly edges and gaps.
 func mean(reports []report, from, to time.Time) (map[string]float64, error) {
 	length := to.Sub(from)
 	joules, seconds := map[string]float64{}, map[string]float64{}

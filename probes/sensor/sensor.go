@@ -106,3 +106,12 @@ func (f Func) Dump(w *bytes.Buffer) {
 
 // Close does nothing.
 func (Func) Close() {}
+
+// A Holding is a Func with something to release.
+type Holding struct {
+	Func
+	Release func()
+}
+
+// Close releases it.
+func (h Holding) Close() { h.Release() }
