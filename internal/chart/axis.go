@@ -66,8 +66,9 @@ func Round(value float64) string {
 // A Percent is a position or a length, as a share of the plot.
 type Percent float64
 
-func (p Percent) number() string {
-	return strconv.FormatFloat(math.Round(float64(p)*100)/100, 'f', -1, 64)
-}
+// rounded keeps two decimals, which is finer than a pixel.
+func (p Percent) rounded() float64 { return math.Round(float64(p)*100) / 100 }
+
+func (p Percent) number() string { return strconv.FormatFloat(p.rounded(), 'f', -1, 64) }
 
 func (p Percent) String() string { return p.number() + "%" }

@@ -58,9 +58,9 @@ type Tip struct {
 }
 
 const (
-	logSpread  = 50 // the ratio of largest to smallest value at which small ones vanish on a linear axis
-	mostDotted = 24 // a series of more values has dots only where there is no line
-	barShare   = 0.72
+	logSpread  = 50   // the ratio of largest to smallest value at which small ones vanish on a linear axis
+	mostDotted = 24   // a series of more values has dots only where there is no line
+	barShare   = 0.72 // of its place; the rest parts it from the next
 )
 
 // Draw lays the chart out, without the series that have no value. It returns nil if none has.
@@ -114,7 +114,7 @@ func (c Chart) extent() (least, most float64) {
 
 func (c Chart) tips() (tips []Tip) {
 	for place, mark := range c.Places {
-		tip := Tip{X: math.Round(float64(mark.At)*100) / 100, Title: mark.Label}
+		tip := Tip{X: mark.At.rounded(), Title: mark.Label}
 		for _, series := range c.Series {
 			if value := series.Values[place]; value != nil {
 				tip.Rows = append(tip.Rows, [3]string{series.Colour, series.Name, c.Value(*value)})
@@ -135,11 +135,14 @@ func (c Chart) line(values []*float64, axis Axis) (string, []Dot) {
 		if value == nil {
 			continue
 		}
-		dot, pen := Dot{c.Places[place].At, 100 - axis.At(*value)}, "L"
-		if all = append(all, dot); !known(place - 1) {
-			if pen = "M"; !known(place + 1) {
-				alone = append(alone, dot)
-			}
+		dot := Dot{c.Places[place].At, 100 - axis.At(*value)}
+		all = append(all, dot)
+		if !known(place-1) && !known(place+1) {
+			alone = append(alone, dot)
+		}
+		pen := "M"
+		if known(place - 1) {
+			pen = "L"
 		}
 		path.WriteString(pen + dot.X.number() + " " + dot.Y.number())
 	}

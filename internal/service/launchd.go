@@ -12,7 +12,6 @@ const label = "asiai-proxy"
 
 func launchd(home string, uid int) Manager {
 	file, domain := filepath.Join(home, "Library", "LaunchAgents", label+".plist"), fmt.Sprint("gui/", uid)
-
 	stop := []string{"launchctl", "unload", file}
 	return Manager{
 		File:      file,
@@ -26,6 +25,7 @@ func launchd(home string, uid int) Manager {
 }
 
 // An agent is throttled unless it is Interactive, and a throttled proxy would distort its own timings.
+// The umask is 077, in decimal.
 func renderPlist(d Definition) string {
 	element := func(name, text string) string {
 		var escaped strings.Builder

@@ -79,8 +79,11 @@ func ApplyFile(command *cobra.Command, name, path string) error {
 			if !known[section][normalize(key)] {
 				return fmt.Errorf("%s: unknown key %q; accepted here: %s", path, key, list(known[section]))
 			}
-			if into := map[string]map[string]any{"": top, name: own}[section]; into != nil {
-				into[normalize(key)] = value
+			switch section {
+			case name:
+				own[normalize(key)] = value
+			case "":
+				top[normalize(key)] = value
 			}
 		}
 	}

@@ -10,7 +10,10 @@ import (
 // A Span is a flag for a length of time that also takes days: 90m, 24h, 7d.
 type Span time.Duration
 
-const day = 24 * time.Hour
+const (
+	day      = 24 * time.Hour
+	mostDays = 1e5 // a Duration holds little more
+)
 
 // Set implements pflag.Value.
 func (s *Span) Set(text string) error {
@@ -19,7 +22,7 @@ func (s *Span) Set(text string) error {
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
 		var days float64
 		days, err = strconv.ParseFloat(number, 64)
-		length = time.Duration(min(days, 1e5) * float64(day))
+		length = time.Duration(min(days, mostDays) * float64(day))
 	}
 	if err != nil || length <= 0 {
 		return fmt.Errorf("%q is no length of time; give one such as 90m, 24h or 7d", text)

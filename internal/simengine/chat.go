@@ -2,6 +2,7 @@ package simengine
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func Word(i int) string {
 // A generation is one reply in the making.
 type generation struct {
 	w       http.ResponseWriter
-	left    <-chan struct{}
+	client  context.Context // ends when the client leaves
 	request chatRequest
 	script  Script
 	truth   Truth
@@ -67,7 +68,7 @@ type generation struct {
 func (e *Engine) chat(w http.ResponseWriter, r *http.Request) {
 	// Read to the very end, after which net/http notices a client's leaving.
 	body, readErr := io.ReadAll(r.Body)
-	g := &generation{w: w, left: r.Context().Done(), truth: Truth{Received: time.Now()}}
+	g := &generation{w: w, client: r.Context(), truth: Truth{Received: time.Now()}}
 	script, scriptErr := scriptOf(r)
 	if err := errors.Join(readErr, scriptErr, json.Unmarshal(body, &g.request)); err != nil {
 		reply(w, http.StatusBadRequest, failure("parse error: "+err.Error()))
@@ -116,26 +117,17 @@ func (g *generation) await(i int) bool {
 	var due <-chan time.Time
 	if g.script.Fault != Hang || i < g.script.After {
 		wait := time.Until(g.first.Add(time.Duration(i) * g.interval))
-		if wait <= 0 && !g.hasLeft() {
+		if wait <= 0 && g.client.Err() == nil {
 			return true
 		}
 		due = time.After(wait)
 	}
 	select {
 	case <-due:
-	case <-g.left:
+	case <-g.client.Done():
 	}
-	g.truth.Cancelled = g.hasLeft()
+	g.truth.Cancelled = g.client.Err() != nil
 	return !g.truth.Cancelled
-}
-
-func (g *generation) hasLeft() bool {
-	select {
-	case <-g.left:
-		return true
-	default:
-		return false
-	}
 }
 
 func (g *generation) made() {

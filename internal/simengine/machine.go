@@ -8,11 +8,13 @@ import (
 	"asiai-proxy/probes/sensor"
 )
 
-// What the simulated machine draws.
+// What the simulated machine draws, and how warm it gets.
 const (
 	idleWatts    = 0.5
 	busyGPUWatts = 18
 	busyCPUWatts = 4
+	idleCelsius  = 40
+	busyCelsius  = 60
 )
 
 // A machine is the simulated hardware: it draws more while the engine has work.
@@ -64,7 +66,7 @@ func (m *machine) state() (sensor.State, error) {
 	return sensor.State{
 		Condition:    sensor.Condition{Thermal: sensor.Nominal, Pressure: sensor.PressureNormal},
 		GPUs:         []sensor.GPUState{{ID: "simulated", Busy: &load}},
-		Temperatures: []sensor.Temperature{{ID: "simulated", Celsius: 40 + 20*load}},
+		Temperatures: []sensor.Temperature{{ID: "simulated", Celsius: idleCelsius + (busyCelsius-idleCelsius)*load}},
 	}, nil
 }
 

@@ -45,7 +45,8 @@ func Contrast(a, b Groups) func(names ...string) Difference {
 		}
 		variance := varianceA + varianceB
 		d.Log, d.Error = d.Log/float64(d.Groups), math.Sqrt(variance)/float64(d.Groups)
-		if d.Freedom = float64(freedomA + freedomB); freedomA > 0 && freedomB > 0 && d.Error > 0 {
+		d.Freedom = float64(freedomA + freedomB)
+		if freedomA > 0 && freedomB > 0 && d.Error > 0 {
 			d.Freedom = variance * variance / (varianceA*varianceA/float64(freedomA) + varianceB*varianceB/float64(freedomB))
 		}
 		return d

@@ -51,12 +51,19 @@ func (g Groups) Pooled() (deviation float64, freedom int) {
 	return math.Sqrt(squares / float64(max(freedom, 1))), freedom
 }
 
+// The methodology's thresholds.
+const (
+	variableCV, unstableCV = 5, 10 // percent
+	leastDrift             = 0.05
+	fewestForDrift         = 3 // two values fall half of the time
+)
+
 // Stability classes a coefficient of variation, given in percent.
 func Stability(cvPercent float64) string {
 	switch {
-	case cvPercent < 5:
+	case cvPercent < variableCV:
 		return "stable"
-	case cvPercent < 10:
+	case cvPercent < unstableCV:
 		return "variable"
 	}
 	return "unstable"
@@ -65,7 +72,7 @@ func Stability(cvPercent float64) string {
 // Drift returns the share by which three or more values fell, if each is below the one before
 // and the whole fall is at least 5%. Otherwise it returns 0.
 func Drift(values []float64) float64 {
-	if len(values) < 3 {
+	if len(values) < fewestForDrift {
 		return 0
 	}
 	for i := 1; i < len(values); i++ {
@@ -73,7 +80,7 @@ func Drift(values []float64) float64 {
 			return 0
 		}
 	}
-	if fall := (values[0] - values[len(values)-1]) / values[0]; fall >= 0.05 {
+	if fall := (values[0] - values[len(values)-1]) / values[0]; fall >= leastDrift {
 		return fall
 	}
 	return 0
@@ -81,9 +88,10 @@ func Drift(values []float64) float64 {
 
 // Scatter estimates the standard deviation of a series around its own course. It works on the
 // steps between neighbours, and on medians, so that neither a trend nor a jump counts as noise.
-// Fewer than five values give 0.
+// Too few values give 0.
 func Scatter(series []float64) float64 {
-	if len(series) < 5 {
+	const fewest = 5 // with fewer, one jump is too large a part of the steps
+	if len(series) < fewest {
 		return 0
 	}
 	steps := make([]float64, len(series)-1)
