@@ -58,9 +58,13 @@ func onRig(t *testing.T, test func(*testing.T, *rig)) {
 }
 
 // settle waits as the pipeline does, then fills rec.
-func settle(w *probes.Window, rec record.Record) record.Record {
-	for !w.Settled(time.Now()) {
-		time.Sleep(time.Millisecond)
+func settle(tb testing.TB, w *probes.Window, rec record.Record) record.Record {
+	tb.Helper()
+	for deadline := time.Now().Add(time.Minute); !w.Settled(time.Now()); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Error("the window does not settle")
+			break
+		}
 	}
 	w.Fill(&rec)
 	return rec
@@ -99,7 +103,7 @@ func TestFirstRequestAfterIdleGetsExactFigures(t *testing.T) {
 			TokPerSecPerWatt: new(50 / (gpuJoules / 4.1)),
 			ThermalLevel:     "nominal", ThermalSpeedLimit: new(100), MemoryPressure: "normal",
 			PowerMode: "automatic", OnBattery: new(false),
-		}, settle(w, reply(1000, 155, 50)).Machine)
+		}, settle(t, w, reply(1000, 155, 50)).Machine)
 	})
 }
 
@@ -108,7 +112,7 @@ func TestOverlapSharesJoulesButNotWatts(t *testing.T) {
 		watch, other := r.Watch(), r.Begin(time.Now())
 		w := request(r.Sampler, 2*time.Second)
 		other.End(time.Now())
-		rec := settle(w, reply(10, 100, 50))
+		rec := settle(t, w, reply(10, 100, 50))
 		diff(t, new(20.0), rec.PowerWatts)
 		diff(t, new(25.0), rec.EnergyJoules)
 		diff(t, new(5.0), rec.TokPerSecPerWatt)
@@ -126,7 +130,7 @@ func TestShortOrSleptWindowGetsConditionButNoPower(t *testing.T) {
 		}
 		var slept record.Record
 		slept.Caveats = []record.Caveat{record.ClockJump}
-		for _, rec := range []record.Record{settle(short, reply(10, 5, 50)), settle(request(r.Sampler, time.Second), slept)} {
+		for _, rec := range []record.Record{settle(t, short, reply(10, 5, 50)), settle(t, request(r.Sampler, time.Second), slept)} {
 			if rec.WattsByRail != nil || rec.EnergyJoules != nil || rec.PowerSource != "" || rec.ThermalLevel != "nominal" {
 				t.Errorf("got %+v", rec.Machine)
 			}
@@ -149,7 +153,7 @@ func TestWorstConditionDuringTheRequestOnly(t *testing.T) {
 			time.Sleep(2 * time.Second)
 		}
 		w.End(time.Now())
-		rec := settle(w, record.Record{})
+		rec := settle(t, w, record.Record{})
 		diff(t, []any{"serious", new(50), "warn", "low", new(true)},
 			[]any{rec.ThermalLevel, rec.ThermalSpeedLimit, rec.MemoryPressure, rec.PowerMode, rec.OnBattery})
 
@@ -157,7 +161,7 @@ func TestWorstConditionDuringTheRequestOnly(t *testing.T) {
 		r.SetThermal(sensor.Critical)
 		time.Sleep(90 * time.Second)
 		r.SetThermal(sensor.Nominal)
-		diff(t, "nominal", settle(request(r.Sampler, 50*time.Millisecond), record.Record{}).ThermalLevel)
+		diff(t, "nominal", settle(t, request(r.Sampler, 50*time.Millisecond), record.Record{}).ThermalLevel)
 	})
 }
 
@@ -188,7 +192,7 @@ func TestNoSensorsSettlesAtOnce(t *testing.T) {
 		s := probetest.Open(t, probetest.NoSensors())
 		w := request(s, time.Second)
 		start := time.Now()
-		diff(t, record.Machine{}, settle(w, reply(100, 10, 10)).Machine)
+		diff(t, record.Machine{}, settle(t, w, reply(100, 10, 10)).Machine)
 		diff(t, probes.Power{}, s.Watch().Stop(t.Context()))
 		s.Measure(t.Context())
 		diff(t, time.Duration(0), time.Since(start))
@@ -210,7 +214,7 @@ func TestHungSensorDelaysNeitherRequestNorExit(t *testing.T) {
 		defer close(hung.release)
 		s := probes.Open(probes.Config{Probes: []sensor.Probe{{Energy: true, Open: func() (sensor.Sensor, error) { return hung, nil }}}})
 		start := time.Now()
-		diff(t, record.Machine{}, settle(request(s, time.Second), record.Record{}).Machine)
+		diff(t, record.Machine{}, settle(t, request(s, time.Second), record.Record{}).Machine)
 		diff(t, 1500*time.Millisecond, time.Since(start))
 		s.Close()
 	})
@@ -219,7 +223,7 @@ func TestHungSensorDelaysNeitherRequestNorExit(t *testing.T) {
 func TestNilWindowDoesNothing(t *testing.T) {
 	var w *probes.Window
 	w.End(time.Now())
-	diff(t, record.Record{}, settle(w, record.Record{}))
+	diff(t, record.Record{}, settle(t, w, record.Record{}))
 }
 
 func TestConcurrentRequestsAddUp(t *testing.T) {
@@ -231,7 +235,7 @@ func TestConcurrentRequestsAddUp(t *testing.T) {
 				time.Sleep(time.Duration(i) * 10 * time.Millisecond)
 				w := request(r.Sampler, time.Second)
 				w.End(time.Now()) // a second End must not close another's window
-				joules[i] = record.Or(settle(w, record.Record{}).EnergyJoules, math.NaN())
+				joules[i] = record.Or(settle(t, w, record.Record{}).EnergyJoules, math.NaN())
 				r.Snapshot()
 			})
 		}
@@ -259,7 +263,7 @@ func BenchmarkFill(b *testing.B) {
 		defer s.Begin(time.Now()).End(time.Now().Add(time.Minute))
 	}
 	w := request(s, time.Second)
-	rec := settle(w, reply(400, 30, 50))
+	rec := settle(b, w, reply(400, 30, 50))
 	if rec.PrefillJoules == nil {
 		b.Fatal("the window has no figures")
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -67,24 +68,27 @@ func channelsByChip(t *testing.T) map[string][][]string {
 func TestEachChipGivesItsWatts(t *testing.T) {
 	for chip, channels := range channelsByChip(t) {
 		t.Run(chip, func(t *testing.T) {
-			mac := probetest.NewBareMac(t)
-			want := map[string]float64{}
-			for i, c := range channels {
-				group, subgroup, _ := strings.Cut(c[3], "/")
-				mac.AddChannel(group, subgroup, c[0], c[1], float64(10+i)) // no two alike
-				want[c[2]] += float64(10 + i)
-			}
-			if want["gpu"] == 0 && want["gpu_fallback"] > 0 {
-				want["gpu"] = want["gpu_fallback"]
-			}
-			delete(want, "gpu_fallback")
-			delete(want, "skip")
-			s := probetest.OpenSensor(t, probe(mac, power))
-			if len(want) > 0 {
-				wantWatts(t, want, watts(t, s, 60*time.Millisecond))
-			} else if reading, err := s.Read(); err == nil || len(reading.Counters) > 0 {
-				t.Errorf("parts without their totals gave %v, %v", reading.Counters, err)
-			}
+			synctest.Test(t, func(t *testing.T) {
+				mac := probetest.NewBareMac(t)
+				mac.UseVirtualTime()
+				want := map[string]float64{}
+				for i, c := range channels {
+					group, subgroup, _ := strings.Cut(c[3], "/")
+					mac.AddChannel(group, subgroup, c[0], c[1], float64(10+i)) // no two alike
+					want[c[2]] += float64(10 + i)
+				}
+				if want["gpu"] == 0 && want["gpu_fallback"] > 0 {
+					want["gpu"] = want["gpu_fallback"]
+				}
+				delete(want, "gpu_fallback")
+				delete(want, "skip")
+				s := probetest.OpenSensor(t, probe(mac, power))
+				if len(want) > 0 {
+					wantWatts(t, want, watts(t, s, 60*time.Millisecond))
+				} else if reading, err := s.Read(); err == nil || len(reading.Counters) > 0 {
+					t.Errorf("parts without their totals gave %v, %v", reading.Counters, err)
+				}
+			})
 		})
 	}
 }
@@ -142,49 +146,61 @@ func TestNullResults(t *testing.T) {
 }
 
 func TestOddChannels(t *testing.T) {
-	mac := probetest.NewBareMac(t)
-	mac.AddChannel("Energy Model", "", "GPU Energy", " uJ ", 20)
-	mac.AddChannel("Energy Model", "", "ANE0", "mJ", 0)
-	mac.AddChannel("PMP", "Energy Counters", "ANE", "mJ", 7) // the same block again
-	mac.AddChannel("Energy Model", "", "DRAM0_0", "", 3)
-	mac.AddChannel("Energy Model", "", "DRAM0_1", "kWh", 3)
-	mac.AddChannel("Energy Model", "", "DCS", "mJ", 3)
-	mac.SetChannel("DCS", "invalid", 1)
-	mac.AddChannel("Energy Model", "", "CPU Energy", "mJ", 3)
-	mac.SetChannel("CPU Energy", "stuck", 1)
-	wantWatts(t, map[string]float64{"gpu": 20, "ane": 0}, watts(t, probetest.OpenSensor(t, probe(mac, power)), 60*time.Millisecond))
+	synctest.Test(t, func(t *testing.T) {
+		mac := probetest.NewBareMac(t)
+		mac.UseVirtualTime()
+		mac.AddChannel("Energy Model", "", "GPU Energy", " uJ ", 20)
+		mac.AddChannel("Energy Model", "", "ANE0", "mJ", 0)
+		mac.AddChannel("PMP", "Energy Counters", "ANE", "mJ", 7) // the same block again
+		mac.AddChannel("Energy Model", "", "DRAM0_0", "", 3)
+		mac.AddChannel("Energy Model", "", "DRAM0_1", "kWh", 3)
+		mac.AddChannel("Energy Model", "", "DCS", "mJ", 3)
+		mac.SetChannel("DCS", "invalid", 1)
+		mac.AddChannel("Energy Model", "", "CPU Energy", "mJ", 3)
+		mac.SetChannel("CPU Energy", "stuck", 1)
+		wantWatts(t, map[string]float64{"gpu": 20, "ane": 0}, watts(t, probetest.OpenSensor(t, probe(mac, power)), 60*time.Millisecond))
+	})
 }
 
 func TestBatchesAreDividedByTheirOwnTimes(t *testing.T) {
-	mac := probetest.NewMac(t)
-	mac.SetChannel("CPU Energy", "batch", 0.2)
-	wantWatts(t, map[string]float64{"gpu": 20, "cpu": 5, "dram": 2}, watts(t, probetest.OpenSensor(t, probe(mac, power)), 300*time.Millisecond))
+	synctest.Test(t, func(t *testing.T) {
+		mac := probetest.NewMac(t)
+		mac.UseVirtualTime()
+		mac.SetChannel("CPU Energy", "batch", 0.2)
+		wantWatts(t, map[string]float64{"gpu": 20, "cpu": 5, "dram": 2}, watts(t, probetest.OpenSensor(t, probe(mac, power)), 300*time.Millisecond))
+	})
 }
 
 func TestThawAndResetShowInTheCounter(t *testing.T) {
-	mac := probetest.NewMac(t)
-	mac.SetChannel("CPU Energy", "frozen", 300)
-	s := probetest.OpenSensor(t, probe(mac, power))
-	before := probetest.Read(t, s).Counters
-	mac.SetChannel("CPU Energy", "frozen", -1)
-	mac.SetChannel("GPU Energy", "reset", 0)
-	after := probetest.Read(t, s).Counters
-	if gap := after[1].At.Sub(before[1].At).Seconds(); gap < 299 || math.Abs((after[1].Joules-before[1].Joules)/gap-5) > 0.01 {
-		t.Errorf("the jump is not spread over the freeze: %+v, then %+v", before[1], after[1])
-	}
-	if after[0].Joules >= before[0].Joules {
-		t.Errorf("the reset is hidden: %+v, then %+v", before[0], after[0])
-	}
+	synctest.Test(t, func(t *testing.T) {
+		mac := probetest.NewMac(t)
+		mac.UseVirtualTime()
+		mac.SetChannel("CPU Energy", "frozen", 300)
+		s := probetest.OpenSensor(t, probe(mac, power))
+		before := probetest.Read(t, s).Counters
+		mac.SetChannel("CPU Energy", "frozen", -1)
+		mac.SetChannel("GPU Energy", "reset", 0)
+		after := probetest.Read(t, s).Counters
+		if gap := after[1].At.Sub(before[1].At).Seconds(); gap < 299 || math.Abs((after[1].Joules-before[1].Joules)/gap-5) > 0.01 {
+			t.Errorf("the jump is not spread over the freeze: %+v, then %+v", before[1], after[1])
+		}
+		if after[0].Joules >= before[0].Joules {
+			t.Errorf("the reset is hidden: %+v, then %+v", before[0], after[0])
+		}
+	})
 }
 
 func TestUndatedBatchesAdmitTheirLag(t *testing.T) {
-	mac := probetest.NewMac(t)
-	mac.Set("no_stamps", 1)
-	for _, c := range probetest.Read(t, probetest.OpenSensor(t, probe(mac, power))).Counters {
-		if (c.Lag > 0) != (c.Rail != sensor.GPU) {
-			t.Errorf("%+v", c)
+	synctest.Test(t, func(t *testing.T) {
+		mac := probetest.NewMac(t)
+		mac.UseVirtualTime()
+		mac.Set("no_stamps", 1)
+		for _, c := range probetest.Read(t, probetest.OpenSensor(t, probe(mac, power))).Counters {
+			if (c.Lag > 0) != (c.Rail != sensor.GPU) {
+				t.Errorf("%+v", c)
+			}
 		}
-	}
+	})
 }
 
 func TestConditions(t *testing.T) {

@@ -40,12 +40,12 @@ func wantWatts(t *testing.T, want, got map[string]float64, err error) {
 func TestRunAgainstAFakeCommand(t *testing.T) {
 	// It ignores the signal, as root's process does when sudo fails to pass it on.
 	script := `trap '' TERM; while printf '%s' "$0"; do sleep 0.01; printf '\000'; done`
-	run, err := Start(t.Context(), "sh", "-c", script, plist(250*time.Millisecond, 835.188))
+	// Each report claims an hour, so that however late one comes, the window is covered.
+	run, err := Start(t.Context(), "sh", "-c", script, plist(time.Hour, 835.188))
 	if err != nil {
 		t.Fatal(err)
 	}
-	from := time.Now()
-	time.Sleep(500 * time.Millisecond)
+	from := time.Now().Add(-2 * time.Hour)
 	watts, err := run.Mean(t.Context(), from, time.Now())
 	wantWatts(t, map[string]float64{"gpu": 70.9246, "cpu": 0.835188, "ane": 0}, watts, err)
 	run.Stop()

@@ -1,9 +1,11 @@
 package probetest
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"asiai-proxy/probes"
 	"asiai-proxy/probes/apple"
@@ -83,6 +85,9 @@ func Open(tb testing.TB, config probes.Config) *probes.Sampler {
 	tb.Helper()
 	sampler := probes.Open(config)
 	tb.Cleanup(sampler.Close)
-	sampler.Refresh(tb.Context())
+	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
+	defer cancel()
+	sampler.Refresh(ctx)
+	check(tb, ctx.Err())
 	return sampler
 }

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/ebitengine/purego"
 
 	"asiai-proxy/probes/dylib"
 )
@@ -30,6 +33,8 @@ type StandIn struct {
 	// Misuse describes the first call that would have crashed the real library, or is empty.
 	// It then forgets it.
 	Misuse func() string
+
+	setClock func(callback uintptr)
 }
 
 func load(tb testing.TB, name string) *StandIn {
@@ -48,7 +53,9 @@ func load(tb testing.TB, name string) *StandIn {
 		check(tb, err)
 		built.Store(name, library)
 	}
-	check(tb, dylib.Bind(s.Path, dylib.Symbols{"standin_set": &s.Set, "standin_live": &s.Live, "standin_misuse": &s.Misuse}))
+	check(tb, dylib.Bind(s.Path, dylib.Symbols{
+		"standin_set": &s.Set, "standin_live": &s.Live, "standin_misuse": &s.Misuse, "standin_set_clock": &s.setClock,
+	}))
 	tb.Cleanup(func() {
 		if live, misuse := s.Live(), s.Misuse(); live != 0 || misuse != "" {
 			tb.Errorf("%s stand-in: %d objects leaked; misuse: %q", name, live, misuse)
@@ -56,6 +63,14 @@ func load(tb testing.TB, name string) *StandIn {
 	})
 	return s
 }
+
+// virtualClock is made once, since a callback is never freed. Every bubble begins at the same instant.
+var virtualClock = sync.OnceValue(func() uintptr {
+	return purego.NewCallback(func() int64 { return int64(time.Since(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC))) })
+})
+
+// UseVirtualTime has the library's counters follow the clock of the synctest bubble that reads them.
+func (s *StandIn) UseVirtualTime() { s.setClock(virtualClock()) }
 
 func compile(tb testing.TB, name, path string) ([]byte, error) {
 	dir := tb.TempDir()

@@ -47,8 +47,14 @@ const char *standin_misuse(void) {
   return what ? what : "";
 }
 
+static int64_t (*test_nanoseconds)(void);
+
+// Replaces the system's clock. Call it before anything reads that.
+void standin_set_clock(int64_t (*nanoseconds)(void)) { test_nanoseconds = nanoseconds; }
+
 // Seconds since a boot at least an hour ago, so that counters pass 32 bits.
 static double uptime(void) {
+  if (test_nanoseconds) return 3600 + test_nanoseconds() / 1e9;
   struct timespec t;
   clock_gettime(CLOCK_MONOTONIC, &t);
   return 3600 + t.tv_sec + t.tv_nsec / 1e9;
