@@ -55,10 +55,12 @@ func TestAWriteThatFailsLeavesTheOldFile(t *testing.T) {
 
 func TestAPipeIsWrittenTo(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pipe")
-	succeed(t, syscall.Mkfifo(path, 0o600), CheckReplace(path))
-	written := make(chan error, 1)
-	go func() { written <- Replace(path, []byte("new")) }()
-	if content, err := os.ReadFile(path); string(content) != "new" || errors.Join(err, <-written) != nil {
+	succeed(t, syscall.Mkfifo(path, 0o600))
+	reader, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // so that neither end waits for the other
+	succeed(t, err)
+	defer reader.Close()
+	succeed(t, CheckReplace(path), Replace(path, []byte("new")))
+	if content, err := io.ReadAll(reader); string(content) != "new" || err != nil {
 		t.Errorf("read %q, %v", content, err)
 	}
 }

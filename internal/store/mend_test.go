@@ -160,7 +160,10 @@ func TestOnlyTheRequestsOnBadPagesAreLost(t *testing.T) {
 	holds := func(content []byte, r *record.Record) bool { return bytes.Contains(content, []byte(`"id":"`+r.ID)) }
 	for round := range 6 {
 		content, lost := slices.Clone(sound), []byte(nil)
-		for spoilt := 0; spoilt <= round; {
+		for spoilt, tries := 0, 0; spoilt <= round; tries++ {
+			if tries == 1000 {
+				t.Fatal("no page of requests is found")
+			}
 			page := random.IntN(len(content) / pageSize)
 			if round%2 == 1 && spoilt < 2 { // the first page and the last
 				page = bytes.LastIndex(content, []byte(`"id":"`+requests[spoilt*(len(requests)-1)].ID)) / pageSize
@@ -288,14 +291,20 @@ func TestProcessesThatMeetOneDamageSetItAsideOnce(t *testing.T) {
 }
 
 func FuzzFirstKey(f *testing.F) {
-	page := []byte{tableLeaf, 0, 0, 0, 1, 0, 0, 0, 0, 10, 5, 0x81, 0x02}
+	head := []byte{tableLeaf, 0, 0, 0, 1, 0, 0, 0, 0, 10, 5} // up to the first cell's key
+	page := slices.Concat(head, []byte{0x81, 0x02})
 	if key, ok := firstKey(page); key != 130 || !ok {
 		f.Errorf("the key is %d, %v", key, ok)
 	}
-	f.Add(page)
-	f.Fuzz(func(t *testing.T, page []byte) {
-		if key, ok := firstKey(page); ok && key < 0 {
-			t.Errorf("the key is %d", key)
+	f.Add(page, uint32(1<<31))
+	f.Fuzz(func(t *testing.T, page []byte, want uint32) {
+		firstKey(page) // as a whole page, it must not panic
+		key := []byte{byte(want & 0x7f)}
+		for rest := want >> 7; rest > 0; rest >>= 7 {
+			key = slices.Insert(key, 0, byte(rest)|0x80)
+		}
+		if got, ok := firstKey(slices.Concat(head, key, page)); got != int64(want) || ok != (want > 0) {
+			t.Errorf("the key is %d, %v; want %d", got, ok, want)
 		}
 	})
 }

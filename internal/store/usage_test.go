@@ -173,7 +173,10 @@ func TestEndlessNamesAreCountedButNotKept(t *testing.T) {
 	for i := range 10 {
 		var batch []*record.Record
 		for n := i * 100; n < (i+1)*100; n++ {
-			model := map[bool]string{true: "steady", false: fmt.Sprint("model-", n)}[n < 500]
+			model := "steady"
+			if n >= 500 {
+				model = fmt.Sprint("model-", n)
+			}
 			batch = append(batch, storetest.Request(evening().Add(-time.Duration(n)*time.Millisecond), model, fmt.Sprint("client-", n)))
 		}
 		storetest.Add(t, s, batch...)
@@ -234,7 +237,7 @@ func TestSearchPagesThroughEveryMatch(t *testing.T) {
 			}
 		}
 		pages := 0
-		for more := true; more; pages++ {
+		for more := true; more && pages < len(all); pages++ {
 			found, err := s.Search(c.search)
 			if err != nil {
 				t.Fatal(err)
