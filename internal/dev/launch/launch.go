@@ -18,6 +18,8 @@ import (
 // How long anything is waited for. It only keeps a fault from becoming a hang.
 const patience = time.Minute
 
+var client = &http.Client{Timeout: patience}
+
 // Environment returns this process's variables without those that would steer the program,
 // then a data folder and config folder under home, then more.
 func Environment(home string, more ...string) (env []string) {
@@ -96,11 +98,11 @@ func (p *Proxy) Chat(body string, header http.Header) (string, error) {
 	if header != nil {
 		request.Header = header
 	}
-	return read(http.DefaultClient.Do(request))
+	return read(client.Do(request))
 }
 
 // Get returns the body at a path.
-func (p *Proxy) Get(path string) (string, error) { return read(http.Get(p.URL + path)) }
+func (p *Proxy) Get(path string) (string, error) { return read(client.Get(p.URL + path)) }
 
 func read(response *http.Response, err error) (string, error) {
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -121,13 +122,10 @@ func (r *Receiver) Spans() []*traces.Span {
 }
 
 // Metrics returns the latest export of each metric.
-func (r *Receiver) Metrics() (all []*metrics.Metric) {
+func (r *Receiver) Metrics() []*metrics.Metric {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, m := range r.metrics {
-		all = append(all, m)
-	}
-	return all
+	return slices.Collect(maps.Values(r.metrics))
 }
 
 // Metric returns the latest export of one metric, or nil.

@@ -85,7 +85,10 @@ def ollama(home: Path) -> Iterator[Callable[..., None]]:
            "OLLAMA_HOST": f"127.0.0.1:{address[1]}"}
     with subprocess.Popen([program, "serve"], env=os.environ | env, stdout=sys.stderr) as server:
         try:
+            deadline = time.monotonic() + 120
             while server.poll() is None and not accepts(address):
+                if time.monotonic() > deadline:
+                    raise TimeoutError("Ollama did not listen within two minutes")
                 time.sleep(0.1)
             yield lambda *args: run(program, *args, cwd=home, **env)
         finally:

@@ -12,6 +12,7 @@ import (
 
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/stats"
 )
 
 // The bulk cases show that every dialect and every large body costs no more than its size.
@@ -26,6 +27,7 @@ type shape struct {
 
 const (
 	replySize = 10 << 20
+	blockSize = 32 << 10
 	upload    = "upload"
 )
 
@@ -46,7 +48,7 @@ func serveBulk(w http.ResponseWriter, r *http.Request) {
 	size, _ := strconv.Atoi(r.Header.Get(sizeHeader))
 	for _, s := range shapes {
 		if s.name == r.Header.Get(shapeHeader) && s.name != upload {
-			block := []byte(strings.Repeat(s.part, 32<<10/len(s.part)))
+			block := []byte(strings.Repeat(s.part, blockSize/len(s.part)))
 			fmt.Fprint(w, s.start)
 			for range size / len(block) {
 				_, _ = w.Write(block)
@@ -66,14 +68,16 @@ func (s shape) time(t *target, size int) (ms float64, err error) {
 		request.Body, request.ContentLength, request.GetBody = io.NopCloser(io.LimitReader(zeros{}, int64(size))), int64(size), nil
 	}
 	request.Header = http.Header{shapeHeader: {s.name}, sizeHeader: {strconv.Itoa(size)}}
+	client := http.Client{Timeout: patience}
 	began := time.Now()
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, err
 	}
 	defer response.Body.Close()
 	got, err := io.Copy(io.Discard, response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || s.name != upload && got < int64(size)*9/10) {
+	least := int64(size) - blockSize // the engine sends whole blocks only
+	if err == nil && (response.StatusCode != http.StatusOK || s.name != upload && got < least) {
 		err = fmt.Errorf("%s: %s and %d bytes", s.name, response.Status, got)
 	}
 	return record.Millis(time.Since(began)), err
@@ -90,14 +94,15 @@ func runBulk(out report.Terminal, rounds int, direct, nginx, proxy *target) erro
 		for range rounds {
 			for i, c := range cases {
 				ms, err := s.time(c.target, c.size)
-				if cases[i].ms = append(cases[i].ms, ms); err != nil {
+				if err != nil {
 					return err
 				}
+				cases[i].ms = append(cases[i].ms, ms)
 			}
 		}
 		row := []string{s.name, report.Bytes(int64(s.size))}
 		for _, c := range cases {
-			row = append(row, report.Millis(median(c.ms)))
+			row = append(row, report.Millis(stats.Median(c.ms)))
 		}
 		rows = append(rows, row)
 	}

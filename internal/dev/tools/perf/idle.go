@@ -8,6 +8,7 @@ import (
 
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/stats"
 )
 
 // Long enough for several rounds of probing the engines and exporting metrics.
@@ -34,6 +35,6 @@ func runIdle(out report.Terminal, program string, rounds int, engine string) (er
 	before := proxy.cpu()
 	time.Sleep(idleTime)
 	_, err = fmt.Fprintf(out, "\nListening %s after its start (goal 50 ms). Idle: %.3f%% of a core (goal 0.1%%).\n",
-		report.Millis(median(startups)), 100*float64(proxy.cpu()-before)/float64(idleTime))
+		report.Millis(stats.Median(startups)), 100*float64(proxy.cpu()-before)/float64(idleTime))
 	return err
 }

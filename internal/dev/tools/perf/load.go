@@ -62,7 +62,7 @@ func (w workload) body() []byte {
 
 func (w workload) run(addr string) (delays, error) {
 	client := &http.Client{
-		Timeout:   time.Minute,
+		Timeout:   patience,
 		Transport: &http.Transport{MaxIdleConnsPerHost: w.streams, DisableCompression: true},
 	}
 	defer client.CloseIdleConnections()
@@ -75,7 +75,8 @@ func (w workload) run(addr string) (delays, error) {
 	)
 	for i := range w.streams {
 		wg.Go(func() {
-			time.Sleep(w.gap * time.Duration(i) * 10 / time.Duration(w.streams))
+			const spread = 10 // gaps over which the streams start, so that they do not write in step
+			time.Sleep(w.gap * time.Duration(i) * spread / time.Duration(w.streams))
 			var own delays
 			var err error
 			for n := 0; n < w.requests && err == nil; n++ {

@@ -21,6 +21,9 @@ import (
 	"asiai-proxy/internal/stats"
 )
 
+// patience only keeps a fault from becoming a hang.
+const patience = time.Minute
+
 // settle lets a target finish its deferred work, such as storing, which counts as its cost.
 const settle = 400 * time.Millisecond
 
@@ -46,10 +49,6 @@ var goals = []goal{
 
 // figures holds each round's value, by workload and figure.
 type figures map[[2]string][]float64
-
-func median(values []float64) float64 {
-	return stats.Quantile(slices.Sorted(slices.Values(values)), 0.5)
-}
 
 func main() {
 	log.SetFlags(0)
@@ -115,7 +114,7 @@ func measure(w workload, t *target, into figures) error {
 	}
 	time.Sleep(settle)
 	for figure, value := range map[string]float64{
-		firstDelay: median(d.first), tokenDelay: median(d.token), tokenCPU: micros(t.cpu()-before) / float64(len(d.token)),
+		firstDelay: stats.Median(d.first), tokenDelay: stats.Median(d.token), tokenCPU: micros(t.cpu()-before) / float64(len(d.token)),
 		peak: t.mib("VmHWM"), private: t.mib("RssAnon"),
 	} {
 		key := [2]string{w.name, figure}
@@ -131,12 +130,15 @@ func goalTable(out report.Terminal, direct, nginx, proxy figures) string {
 		if len(direct[key]) == 0 {
 			continue
 		}
-		theirs, ours := median(nginx[key])-median(direct[key]), median(proxy[key])-median(direct[key])
+		theirs, ours := stats.Median(nginx[key])-stats.Median(direct[key]), stats.Median(proxy[key])-stats.Median(direct[key])
 		reached, limit := ours/theirs, fmt.Sprintf("%.1f ×", g.limit)
 		if g.figure == peak {
 			reached, limit = ours, fmt.Sprint(g.limit)
 		}
-		verdict := map[bool]string{true: "met", false: "missed"}[reached <= g.limit]
+		verdict := "missed"
+		if reached <= g.limit {
+			verdict = "met"
+		}
 		if g.limit == 0 {
 			limit, verdict = "", ""
 		}

@@ -59,8 +59,9 @@ func start(command func(*target) (*exec.Cmd, error)) (*target, error) {
 		return nil, err
 	}
 	log, logErr := os.Create(filepath.Join(t.dir, "log"))
-	if t.cmd, err = command(t); errors.Join(logErr, err) != nil {
-		return nil, errors.Join(logErr, err)
+	t.cmd, err = command(t)
+	if err := errors.Join(logErr, err); err != nil {
+		return nil, err
 	}
 	defer log.Close()
 	t.cmd.Dir, t.cmd.Stdout, t.cmd.Stderr = t.dir, log, log
@@ -69,7 +70,7 @@ func start(command func(*target) (*exec.Cmd, error)) (*target, error) {
 	if err := t.cmd.Start(); err != nil {
 		return nil, err
 	}
-	for ; time.Since(began) < 20*time.Second; time.Sleep(time.Millisecond) {
+	for ; time.Since(began) < patience; time.Sleep(time.Millisecond) {
 		if conn, err := net.Dial("tcp", t.addr); err == nil {
 			t.startup = time.Since(began)
 			return t, conn.Close()

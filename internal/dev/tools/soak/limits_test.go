@@ -49,9 +49,12 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 	var clients sync.WaitGroup
 	for i := range 30 {
 		clients.Go(func() {
-			length := []int64{120 << 20, 1 << 39, -1}[i%3]
+			length, want := []int64{120 << 20, 1 << 39, -1}[i%3], http.StatusRequestEntityTooLarge
+			if i%3 == 0 {
+				want = http.StatusOK
+			}
 			for range 3 {
-				if status := send(length); status != map[bool]int{true: 200, false: 413}[i%3 == 0] && status != 503 {
+				if status := send(length); status != want && status != http.StatusServiceUnavailable {
 					t.Errorf("a body of %d got %d", length, status)
 				}
 			}

@@ -245,7 +245,9 @@ func checkFlat(t *testing.T, samples []usage) {
 			return sorted[len(sorted)/2][i]
 		}
 		early, late := median(samples[quarter:2*quarter]), median(samples[3*quarter:])
-		if t.Logf("%s: %d in the second quarter, %d in the last", name, early, late); late > early*5/4 {
+		t.Logf("%s: %d in the second quarter, %d in the last", name, early, late)
+		const mostGrowth = 1.25 // room for what the heap and the open streams vary by
+		if float64(late) > mostGrowth*float64(early) {
 			t.Errorf("%s grew", name)
 		}
 	}
