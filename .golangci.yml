@@ -9,6 +9,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
@@ -27,6 +28,25 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    depguard: # the directions that docs/architecture.md states
+      rules:
+        product:
+          files: ["!$test", "!**/internal/dev/**"]
+          deny: [{pkg: asiai-proxy/internal/dev, desc: it is not part of the binary}]
+        request-path:
+          files: ["**/proxy/*.go", "**/internal/{pipeline,meter,dialect,engine,conversation,diagnose,recording,stack,store,report}/*.go", "!$test"]
+          deny: [{pkg: asiai-proxy/bench, desc: a request's path knows no benchmark}]
+        pipeline:
+          files: ["**/internal/pipeline/*.go"]
+          deny: [{pkg: asiai-proxy/proxy, desc: a request moves one way}]
+        readers:
+          files: ["**/internal/web/*.go", "**/bench/{result,sheet,workload,wording,history}/*.go", "!$test"]
+          deny:
+            - {pkg: asiai-proxy/bench$, desc: reading results needs no runner}
+            - {pkg: asiai-proxy/bench/session, desc: reading results needs no runner}
+        measuring-and-deciding:
+          files: ["**/bench/*.go", "**/bench/{session,result}/*.go", "!$test"]
+          deny: [{pkg: asiai-proxy/internal/report, desc: terminals and words come last}]
     misspell:
       mode: restricted # comments only: strings hold other people's spellings
     nolintlint:

@@ -61,7 +61,8 @@ func (s *Server) cameFromHere(header *fasthttp.RequestHeader) bool {
 
 func (s *Server) hasKey(ctx *fasthttp.RequestCtx) bool {
 	scheme, credential, _ := strings.Cut(string(ctx.Request.Header.Peek("Authorization")), " ")
-	switch credential = strings.TrimSpace(credential); {
+	credential = strings.TrimSpace(credential)
+	switch {
 	case strings.EqualFold(scheme, "Bearer"):
 	// A browser repeats a password by itself, for any page that asks, so it opens no engine.
 	case strings.EqualFold(scheme, "Basic") && isOwn(ctx):

@@ -45,7 +45,8 @@ func (x *exchange) readBody() bool {
 	}
 	for size := length; ; size = 2 * size {
 		if length == chunkedLength {
-			if size = max(size, largeBuffer); size >= x.server.Limits.Body {
+			size = max(size, largeBuffer)
+			if size >= x.server.Limits.Body {
 				size = x.server.Limits.Body + 1 // the byte that tells a body past the limit
 			}
 		}
@@ -160,7 +161,8 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 	}
 	b.begun = true
 	n, err := b.stream.Read(p)
-	if b.missing -= n; errors.Is(err, io.EOF) && b.missing > 0 {
+	b.missing -= n
+	if errors.Is(err, io.EOF) && b.missing > 0 {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err

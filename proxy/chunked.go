@@ -49,7 +49,8 @@ func (d *dechunker) decode(p []byte) (data []byte, leftover int, err error) {
 		switch d.state {
 		case inData:
 			n := copy(p[kept:], p[i:i+min(d.size, len(p)-i)])
-			if kept, i, d.size = kept+n, i+n, d.size-n; d.size == 0 {
+			kept, i, d.size = kept+n, i+n, d.size-n
+			if d.size == 0 {
 				d.state = afterData
 			}
 		case afterBody:
@@ -69,7 +70,8 @@ func (d *dechunker) step(c byte) bool {
 	if c == '\n' {
 		return d.endLine()
 	}
-	if d.lineSize++; d.lineSize+len(d.trailers) > maxHead {
+	d.lineSize++
+	if d.lineSize+len(d.trailers) > maxHead {
 		return false
 	}
 	switch d.state {

@@ -14,7 +14,8 @@ func dechunk(wire []byte, size int) (data []byte, result string) {
 	leftover := 0
 	for piece := range slices.Chunk(bytes.Clone(wire), size) {
 		part, left, err := d.decode(piece)
-		if data, leftover = append(data, part...), leftover+left; err != nil {
+		data, leftover = append(data, part...), leftover+left
+		if err != nil {
 			return data, "broken"
 		}
 	}

@@ -86,7 +86,8 @@ func (l clientListener) Accept() (net.Conn, error) {
 			_ = accepted.Close()
 			return nil, err
 		}
-		if s.stall = l.stall; l.tls == nil {
+		s.stall = l.stall
+		if l.tls == nil {
 			return &clientConn{Conn: s, socket: s}, nil
 		}
 		// At the connection limit fasthttp's refusal starts a handshake on the accepting goroutine.

@@ -7,8 +7,8 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// The room first set aside for a decoded body. Each further try takes four times as much.
-const firstDecodedSize = 8 << 20
+// The room first set aside for a decoded body, and how it grows with each try: steeply, since each decodes from the start.
+const firstDecodedSize, decodedGrowth = 8 << 20, 4
 
 // plainBody returns the held body without its Content-Encoding, or nil if that cannot be undone within the limits.
 // The engine gets the body as it came.
@@ -35,7 +35,7 @@ func (x *exchange) decode(encoding string) (plain []byte) {
 	}
 	held, most := int(x.body.reserved), x.server.Limits.Body
 	defer func() { x.account(held + len(plain)) }()
-	for room := min(firstDecodedSize, most); x.account(held + room); room = min(4*room, most) {
+	for room := min(firstDecodedSize, most); x.account(held + room); room = min(decodedGrowth*room, most) {
 		decoded, err := decoder(nil, x.body.bytes, room)
 		if err == nil {
 			return decoded

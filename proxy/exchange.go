@@ -119,7 +119,8 @@ func (x *exchange) connect(reuse bool) (*engineConn, error) {
 		ctx, stop := context.WithTimeout(context.Background(), dialTimeout)
 		defer stop()
 		x.mu.Lock()
-		if x.stopDial = stop; x.aborted != nil {
+		x.stopDial = stop
+		if x.aborted != nil {
 			stop()
 		}
 		x.mu.Unlock()

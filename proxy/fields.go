@@ -63,7 +63,8 @@ func appendEndToEnd(out, block []byte, drop func(name []byte) bool) []byte {
 	kept := false
 	for name, value := range fields(block) {
 		if len(name) > 0 {
-			if kept = !hopByHop(name) && !listed(connection, name) && !drop(name); kept {
+			kept = !hopByHop(name) && !listed(connection, name) && !drop(name)
+			if kept {
 				out = appendField(out, name, value)
 			}
 		} else if kept {

@@ -76,7 +76,8 @@ func (x *exchange) readMoreHead(conn *engineConn) error {
 		x.in = grow(x.in, largeBuffer)
 	}
 	n, err := conn.Read(x.in[len(x.in):cap(x.in)])
-	if x.in = x.in[:len(x.in)+n]; n == 0 {
+	x.in = x.in[:len(x.in)+n]
+	if n == 0 {
 		return err
 	}
 	x.head.begun, x.head.readAt = true, time.Now()

@@ -21,7 +21,8 @@ func (x *exchange) writeLarge(conn *engineConn, head []byte, parts [][]byte) err
 		if err != nil {
 			return err
 		}
-		if pieces[0] = pieces[0][n:]; len(pieces[0]) > 0 {
+		pieces[0] = pieces[0][n:]
+		if len(pieces[0]) > 0 {
 			break
 		}
 		pieces = pieces[1:]

@@ -33,7 +33,8 @@ func (c *clientConn) Read(p []byte) (int, error) {
 
 // pause is called once a head has been parsed, so that an open stream holds no log.
 func (h *headLog) pause() {
-	if h.paused = true; !h.long {
+	h.paused = true
+	if !h.long {
 		returnBuffer(h.bytes)
 		h.bytes = nil
 	}

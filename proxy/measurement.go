@@ -46,7 +46,8 @@ func (x *exchange) startRecord() {
 
 // startClock is called just before the request is written.
 func (x *exchange) startClock() {
-	if x.sent = time.Now(); x.observation != nil {
+	x.sent = time.Now()
+	if x.observation != nil {
 		x.rec.Time = x.sent // the first attempt never reached the engine
 	}
 }
@@ -65,7 +66,8 @@ func (x *exchange) observe() {
 	r.Tag, r.Model = text.Name(string(header.Peek(TagHeader))), text.Name(asked.Model)
 	r.MaxTokens, r.Temperature, r.TopP, r.ContextLength = asked.MaxTokens, asked.Temperature, asked.TopP, asked.ContextLength
 	r.MessagesEnd = asked.MessagesEnd
-	if rec.Model = engine.ModelName(r.Model); x.engine != nil {
+	rec.Model = engine.ModelName(r.Model)
+	if x.engine != nil {
 		state := x.engine.State()
 		rec.Engine, rec.EngineKind, rec.EngineVersion = state.Name, string(state.Kind), state.Version
 		rec.Model, rec.Simulated = state.ServedModel(r.Model, ""), state.Traits().Simulated
@@ -115,7 +117,8 @@ func (x *exchange) measure(data []byte, at time.Time) {
 		return
 	}
 	x.meter.Feed(data, at.Sub(x.sent))
-	if x.observation.Progress(x.meter.Progress()); x.meter.Finished() {
+	x.observation.Progress(x.meter.Progress())
+	if x.meter.Finished() {
 		x.generating.Store(false)
 	}
 }
@@ -135,7 +138,8 @@ func (x *exchange) truncated(at time.Time) {
 
 func (x *exchange) unreachable(status int, code, message string) {
 	answerError(x.ctx, status, message)
-	if x.settle(record.Unreachable, code, message, time.Now()); x.rec != nil {
+	x.settle(record.Unreachable, code, message, time.Now())
+	if x.rec != nil {
 		x.rec.Status = status
 	}
 }

@@ -67,7 +67,11 @@ func TestCountsAreAskedForOnlyWhereNeeded(t *testing.T) {
 			r := startWith(t, setup{Config: proxy.Config{Passive: c.passive}, upstreams: []string{serveEngine(t, c.identity, func(w http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
 				equal(t, "the engine's request", string(body), c.engineGets)
-				fmt.Fprint(w, map[bool]string{true: withUsage, false: without}[string(body) == asking])
+				reply := without
+				if string(body) == asking {
+					reply = withUsage
+				}
+				fmt.Fprint(w, reply)
 			})}})
 			got := r.post(chatPath, c.body)
 			equal(t, "reply", fmt.Sprint(got.body, got.cut), c.reply+"<nil>")

@@ -15,6 +15,9 @@ import (
 // llama.cpp and Python's servers close an idle connection after 5 s; the proxy is done with it well before.
 const maxEngineIdle = 2 * time.Second
 
+// The sweep closes those; one that a late sweep has left is not used after this.
+const maxUnswept = 2 * maxEngineIdle
+
 // An engineConn is a connection to an engine.
 type engineConn struct {
 	net.Conn  // the socket, or TLS over it
@@ -39,7 +42,7 @@ type pool struct {
 func (p *pool) take(e *engine.Engine) *engineConn {
 	for {
 		c := p.pop(e)
-		if c == nil || time.Since(c.idleSince) < 2*maxEngineIdle && !c.socket.peerGone() && len(c.socket.ahead) == 0 {
+		if c == nil || time.Since(c.idleSince) < maxUnswept && !c.socket.peerGone() && len(c.socket.ahead) == 0 {
 			return c
 		}
 		c.close()

@@ -78,7 +78,7 @@ func (x *exchange) writeRequest(conn *engineConn, parts [][]byte) error {
 	defer func() { x.out = out[:0] }()
 	x.startClock()
 	// A small body travels with the head in one write; a large one is not worth copying.
-	if length > largeBuffer/4 {
+	if length > largestCopied {
 		return x.writeLarge(conn, out, parts)
 	}
 	out = grow(out, len(out)+length)

@@ -35,8 +35,9 @@ func (x *exchange) respond() {
 			x.conclude(errors.Join(err, writeErr), at)
 			return
 		}
-		if x.out = x.out[:0]; len(arrived) == cap(x.in) || h.left > cap(x.in) {
-			x.in, x.out = grow(x.in[:0], largeBuffer), grow(x.out, 2*largeBuffer)
+		x.out = x.out[:0]
+		if len(arrived) == cap(x.in) || h.left > cap(x.in) {
+			x.in, x.out = grow(x.in[:0], largeBuffer), grow(x.out, framedBuffer)
 		}
 		var n int
 		n, readErr = conn.Read(x.in[:cap(x.in)])
@@ -93,7 +94,8 @@ func (x *exchange) unframe(arrived []byte, readErr error) (data []byte, end endi
 // appendBody frames data for the client. A cut body gets no ending, so that it reaches the client as cut.
 func (x *exchange) appendBody(out, data []byte, end ending) []byte {
 	if x.filtering {
-		if x.passing = x.filter.Append(x.passing[:0], data); end != more {
+		x.passing = x.filter.Append(x.passing[:0], data)
+		if end != more {
 			x.passing = x.filter.Flush(x.passing)
 		}
 		data = x.passing
@@ -101,7 +103,8 @@ func (x *exchange) appendBody(out, data []byte, end ending) []byte {
 	if x.head.toClient != inChunks {
 		return append(out, data...)
 	}
-	if out = appendChunk(out, data); end == exactEnd || end == looseEnd {
+	out = appendChunk(out, data)
+	if end == exactEnd || end == looseEnd {
 		out = append(appendEndToEnd(append(out, "0\r\n"...), x.chunks.trailers, func([]byte) bool { return false }), crlf...)
 	}
 	return out

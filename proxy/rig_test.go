@@ -85,7 +85,8 @@ func startWith(t *testing.T, s setup) *rig {
 		r.client.CloseIdleConnections()
 		now, cancel := context.WithCancel(context.Background())
 		cancel()
-		if r.server.Shutdown(now); len(r.records) > 0 && !t.Failed() {
+		r.server.Shutdown(now)
+		if len(r.records) > 0 && !t.Failed() {
 			t.Errorf("a record that the test did not expect: %+v", <-r.records)
 		}
 	})

@@ -27,7 +27,8 @@ func (x *exchange) route() bool {
 	case x.pin != "":
 		x.engine, none = engines.Pinned(x.pin)
 	case only != nil:
-		if x.engine = only; x.api != nil && only.WasDown() {
+		x.engine = only
+		if x.api != nil && only.WasDown() {
 			engines.Glance() // it may be back, and what it is decides how its replies are read
 		}
 	default:

@@ -48,7 +48,8 @@ func TestOnePortServesEveryEngine(t *testing.T) {
 		{"/v1/rerank", "org/Beta", "b /v1/rerank", ""},
 	} {
 		got := r.post(c.path, `{"messages":[{"model":"alpha"}],"model":"`+c.model+`"}`)
-		if equal(t, c.path+" for "+c.model, got.Header.Get("Answered"), c.want); c.recorded != "" {
+		equal(t, c.path+" for "+c.model, got.Header.Get("Answered"), c.want)
+		if c.recorded != "" {
 			rec := r.record(record.OK)
 			equal(t, "record", rec.Engine+" "+rec.Model, c.recorded)
 		}
@@ -94,7 +95,8 @@ func TestEnginesComeAndGo(t *testing.T) {
 	running <- nil
 	late.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler := <-running
-		if running <- handler; handler == nil {
+		running <- handler
+		if handler == nil {
 			panic(http.ErrAbortHandler)
 		}
 		handler.ServeHTTP(w, r)

@@ -89,7 +89,8 @@ func New(config Config) *Server {
 	s := &Server{Config: config, hosts: newHostCheck(config.AllowHosts), sparse: logging.NewSparse(config.Log)}
 	s.watch.pool = &s.pool
 	s.pool.roots = config.EngineRoots
-	if s.own = func(ctx *fasthttp.RequestCtx) { refuse(ctx, http.StatusNotFound, "No such route.") }; s.Own != nil {
+	s.own = func(ctx *fasthttp.RequestCtx) { refuse(ctx, http.StatusNotFound, "No such route.") }
+	if s.Own != nil {
 		s.own = fasthttpadaptor.NewFastHTTPHandler(s.Own)
 	}
 	s.http, s.longHeads = s.newHTTPServer(usualHead), s.newHTTPServer(maxHead)
@@ -139,7 +140,8 @@ func (s *Server) Shutdown(ctx context.Context) {
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	defer s.survive("A request hit a bug and was dropped", clientOf(ctx))
 	head := &clientOf(ctx).head
-	if head.pause(); head.long {
+	head.pause()
+	if head.long {
 		ctx.SetConnectionClose()
 	}
 	defer head.resume()
@@ -200,7 +202,8 @@ func isOwn(ctx *fasthttp.RequestCtx) bool {
 // refuse is answerError for a request whose body has not been read. That ends the connection,
 // once the client has had time to see why.
 func refuse(ctx *fasthttp.RequestCtx, status int, message string) {
-	if answerError(ctx, status, message); hasBody(&ctx.Request.Header) {
+	answerError(ctx, status, message)
+	if hasBody(&ctx.Request.Header) {
 		clientOf(ctx).mayBeSending.Store(true)
 		ctx.SetConnectionClose()
 	}

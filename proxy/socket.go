@@ -76,7 +76,8 @@ func (s *socket) readOnce(fd uintptr) bool {
 func (s *socket) Write(p []byte) (int, error) {
 	s.writing = transfer{buffer: p}
 	err := s.raw.Write(s.tryWrite)
-	if s.writing.buffer = nil; s.writing.timed {
+	s.writing.buffer = nil
+	if s.writing.timed {
 		_ = s.SetWriteDeadline(time.Time{}) // fails only on a closed socket
 	}
 	if err == nil {
@@ -90,12 +91,14 @@ func (s *socket) writeAll(fd uintptr) bool {
 	for t.done < len(t.buffer) {
 		n, err := writeNow(fd, t.buffer[t.done:])
 		if errors.Is(err, syscall.EAGAIN) {
-			if s.waited = true; s.stall > 0 {
+			s.waited = true
+			if s.stall > 0 {
 				t.timed = s.SetWriteDeadline(time.Now().Add(s.stall)) == nil
 			}
 			return false
 		}
-		if t.err = err; err != nil {
+		t.err = err
+		if err != nil {
 			break
 		}
 		t.done += n

@@ -231,7 +231,8 @@ func TestLargeBodiesStreamBothWays(t *testing.T) {
 	defer response.Body.Close()
 	equal(t, "bytes", must(io.Copy(got, response.Body))(t), size)
 	equal(t, "digest", fmt.Sprintf("%x", got.Sum(nil)), fmt.Sprintf("%x", sent.Sum(nil)))
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > size/16 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > size/16 {
 		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
 	}
 }

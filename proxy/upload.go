@@ -24,7 +24,7 @@ func (x *exchange) startUpload(conn *engineConn) {
 	conn.socket.stall = x.server.Limits.Stall
 	go func() {
 		defer close(u.done)
-		in, out := takeBuffer(4*largeBuffer), []byte(nil)
+		in, out := takeBuffer(uploadBuffer), []byte(nil)
 		defer returnBuffer(in)
 		for !u.consumed.Load() {
 			n, err := u.source.Read(in[:cap(in)])
@@ -35,7 +35,8 @@ func (x *exchange) startUpload(conn *engineConn) {
 			u.consumed.Store(err != nil)
 			piece := in[:n]
 			if chunked {
-				if out = appendChunk(out[:0], piece); err != nil {
+				out = appendChunk(out[:0], piece)
+				if err != nil {
 					out = append(append(out, "0\r\n"...), x.ctx.Request.Header.TrailerHeader()...)
 				}
 				piece = out

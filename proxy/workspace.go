@@ -27,8 +27,11 @@ type workspace struct {
 
 const (
 	// A stream of tokens never fills a small buffer, and hundreds may be open. One that does gets a large one.
-	smallBuffer = 2 << 10
-	largeBuffer = 64 << 10
+	smallBuffer   = 2 << 10
+	largeBuffer   = 64 << 10
+	framedBuffer  = 2 * largeBuffer // a large one's bytes, and their framing
+	uploadBuffer  = 4 * largeBuffer // uploads are rare, and may be gigabytes
+	largestCopied = largeBuffer / 4 // copying more costs more than a second write
 	// Larger buffers are left to the garbage collector.
 	largestPooled = 4 << 20
 )
@@ -44,7 +47,8 @@ func takeWorkspace() *workspace {
 func (w *workspace) release() {
 	returnBuffer(w.in)
 	returnBuffer(w.out)
-	if w.in, w.out = nil, nil; cap(w.passing) > smallBuffer {
+	w.in, w.out = nil, nil
+	if cap(w.passing) > smallBuffer {
 		w.passing = nil
 	}
 	workspaces.Put(w)

@@ -105,11 +105,13 @@ func (in *instruments) record(ctx context.Context, r *record.Record) {
 	if r.Outcome != record.OK {
 		return
 	}
-	if observe(in.timeToFirst, r.TTFTClientMs, 1e-3); !r.Exact() {
+	observe(in.timeToFirst, r.TTFTClientMs, 1e-3)
+	if !r.Exact() {
 		return
 	}
 	observe(in.tokenEnergy, r.JoulesPerToken, 1)
-	if observe(in.decodeRate, r.DecodeTokPerSec, 1); r.DecodeTokPerSec != nil {
+	observe(in.decodeRate, r.DecodeTokPerSec, 1)
+	if r.DecodeTokPerSec != nil {
 		in.timePerToken.Record(ctx, 1 / *r.DecodeTokPerSec, plain)
 	}
 	if r.PromptTokens != nil {

@@ -56,7 +56,8 @@ func (t *Telemetry) exportSpans(r *record.Record, a attributes) attributes {
 	if r.Kind != record.Bench {
 		var server trace.Span
 		a = append(a, keyHTTPMethod.String(http.MethodPost), keyHTTPRoute.String(r.Request.Route))
-		if a.text(keyClient, r.Client); r.Status != 0 {
+		a.text(keyClient, r.Client)
+		if r.Status != 0 {
 			a = append(a, keyHTTPStatus.Int(r.Status))
 		}
 		failed := r.Request.ErrorType != "" && r.Status/100 != 4 // a 4xx is the caller's error
@@ -87,7 +88,8 @@ func (t *Telemetry) exportSpans(r *record.Record, a attributes) attributes {
 	ids.span = trace.SpanID{}
 	for _, phase := range r.Phases() {
 		a = a[:0]
-		switch a.text(keyPhaseSource, string(phase.Source)); phase.Name {
+		a.text(keyPhaseSource, string(phase.Source))
+		switch phase.Name {
 		case record.Prefill:
 			a.number(keyPhaseEnergy, r.PrefillJoules)
 		case record.Decode:
@@ -148,11 +150,13 @@ func describeInference(r *record.Record, a attributes) attributes {
 	a.text(keyEngine, r.Engine)
 	a.text(keyEngineVersion, r.EngineVersion)
 	a.text(keyQuantization, r.ModelQuantization)
-	if a.text(keyOutcome, string(r.Outcome)); r.Concurrency > 0 {
+	a.text(keyOutcome, string(r.Outcome))
+	if r.Concurrency > 0 {
 		a.count(keyConcurrency, &r.Concurrency)
 	}
 	a.seconds(keyTTFT, r.TTFTMs)
-	if a.text(keyTTFTSource, string(r.TTFTSource)); r.TTFTSource == record.FromServer {
+	a.text(keyTTFTSource, string(r.TTFTSource))
+	if r.TTFTSource == record.FromServer {
 		a.seconds(keyClientTTFT, r.TTFTClientMs)
 	}
 	a.number(keyDecodeRate, r.DecodeTokPerSec)

@@ -184,7 +184,8 @@ type watchedSpans struct {
 
 func (w watchedSpans) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
 	err := w.SpanExporter.ExportSpans(ctx, spans)
-	if w.outage.Report(err); err != nil {
+	w.outage.Report(err)
+	if err != nil {
 		w.lost.Add(int64(len(spans)))
 	}
 	return nil

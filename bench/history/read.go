@@ -66,7 +66,8 @@ func List(db *store.Store, filter store.Filter) ([]*result.Report, error) {
 		}) {
 			continue
 		}
-		if reports = append(reports, r); len(reports) == filter.Newest {
+		reports = append(reports, r)
+		if len(reports) == filter.Newest {
 			break
 		}
 	}

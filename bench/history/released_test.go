@@ -39,7 +39,8 @@ func TestALostReportIsRebuiltFromItsRuns(t *testing.T) {
 	garbled := bytes.ReplaceAll(content, []byte(`"runs_per_prompt":`), []byte(`"runs_per_prompt"?`))
 	want.NoError(t, errors.Join(err, os.WriteFile(db.Path, garbled, 0o600)))
 	after, err := List(db, store.Filter{Since: before[len(before)-1].Time.Add(-time.Second)})
-	if want.NoError(t, err); len(after) != len(before) {
+	want.NoError(t, err)
+	if len(after) != len(before) {
 		t.Fatalf("%d of %d benchmarks are left", len(after), len(before))
 	}
 	for i, r := range after {
@@ -60,7 +61,8 @@ func TestReleasedBaselinesAreStillFound(t *testing.T) {
 		for _, x := range r.Results {
 			var found *result.Baseline
 			for stored, err := range store.Baselines[result.Baseline](db, r.Series(x), id) {
-				if want.NoError(t, err); stored.ID == id {
+				want.NoError(t, err)
+				if stored.ID == id {
 					found = stored
 				}
 			}

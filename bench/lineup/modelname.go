@@ -27,7 +27,8 @@ var namePatterns = sync.OnceValues(func() (word, vendor *regexp.Regexp) {
 func parseModelName(id string) (n modelName) {
 	word, vendor := namePatterns()
 	name := strings.ToLower(path.Base(strings.ReplaceAll(engine.ModelName(id), `\`, "/")))
-	if n.quantization = engine.QuantizationIn(name); n.quantization != "" {
+	n.quantization = engine.QuantizationIn(name)
+	if n.quantization != "" {
 		at := strings.LastIndex(name, n.quantization)
 		name = name[:at] + name[at+len(n.quantization):]
 	}

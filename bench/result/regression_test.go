@@ -66,7 +66,8 @@ func TestErrorRatesInSimulation(t *testing.T) {
 			}
 		}
 		got := 100 * float64(hits) / trials
-		if t.Logf("%s: %.1f%%", what, got); got < least || got > most {
+		t.Logf("%s: %.1f%%", what, got)
+		if got < least || got > most {
 			t.Errorf("%s: want %v%% to %v%%", what, least, most)
 		}
 	}
@@ -98,7 +99,8 @@ func TestDayToDayNoiseIsLearnt(t *testing.T) {
 			alarms++
 		}
 	}
-	if t.Logf("%d alarms in 200", alarms); alarms > 20 {
+	t.Logf("%d alarms in 200", alarms)
+	if alarms > 20 {
 		t.Error("more than 10% are false")
 	}
 }

@@ -118,7 +118,8 @@ func (a *app) listRequests(db *store.Store, filter store.Filter) error {
 			} else if err == nil {
 				_, err = out.WriteString(a.out.Line(r, time.DateTime))
 			}
-			if shown++; err != nil {
+			shown++
+			if err != nil {
 				return err
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"asiai-proxy/internal/dev/launch"
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 )
@@ -107,7 +108,8 @@ func (u *user) outcomes(jsonLines string) string {
 func (u *user) wantStored(want string) {
 	u.Helper()
 	stored, err := u.command("history", "--live", "--json").Output()
-	if u.succeed(err); u.outcomes(string(stored)) != want {
+	u.succeed(err)
+	if u.outcomes(string(stored)) != want {
 		u.Errorf("stored: %q, want %q", u.outcomes(string(stored)), want)
 	}
 }
@@ -122,12 +124,12 @@ func (u *user) awaitStored(want string) {
 	u.wantStored(want)
 }
 
-func (u *user) awaitHealth(p *launch.Proxy, want string) {
-	for health := ""; !strings.Contains(health, want); time.Sleep(5 * time.Millisecond) {
-		var err error
-		health, err = p.Get("/_asiai/health")
+func (u *user) awaitHealth(p *launch.Proxy, part string) {
+	want.Eventually(u, part, func() bool {
+		health, err := p.Get("/_asiai/health")
 		u.succeed(err)
-	}
+		return strings.Contains(health, part)
+	})
 }
 
 func TestSIGTERMLosesNothingEvenWithADeadCollector(t *testing.T) {
@@ -198,7 +200,8 @@ func TestTrafficFlowsWithoutTerminalOrDatabase(t *testing.T) {
 
 	u.succeed(os.Remove(blocked))
 	u.succeed(p.Stop(os.Interrupt))
-	if u.env = append(u.env, "ASIAI_DATA_DIR="+filepath.Join(blocked, "data")); strings.Count(p.Log.String(), " fails: ") != 2 {
+	u.env = append(u.env, "ASIAI_DATA_DIR="+filepath.Join(blocked, "data"))
+	if strings.Count(p.Log.String(), " fails: ") != 2 {
 		t.Error(p.Log.String())
 	}
 	u.wantStored("ok ok")
@@ -290,7 +293,8 @@ func TestServiceKeepsKeysOffItsCommandLine(t *testing.T) {
 
 func TestEveryCommandHasExamples(t *testing.T) {
 	for pending := newApp(nil, nil).rootCommand().Commands(); len(pending) > 0; pending = pending[1:] {
-		if pending = append(pending, pending[0].Commands()...); !strings.Contains(pending[0].Example, pending[0].CommandPath()) {
+		pending = append(pending, pending[0].Commands()...)
+		if !strings.Contains(pending[0].Example, pending[0].CommandPath()) {
 			t.Errorf("%s has none", pending[0].CommandPath())
 		}
 	}

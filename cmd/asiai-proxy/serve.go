@@ -140,7 +140,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		a.log.Info("Recording requests, with their prompts, to " + f.recordFile + ".")
 	}
 	// Left alone, the garbage collector would let memory reach twice what large requests hold.
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), proxy.DefaultAllBodies*5/4))
+	const allElse = 128 << 20
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), proxy.DefaultAllBodies+allElse))
 	s, err := stack.Open(options)
 	if err != nil {
 		return usage(err)

@@ -66,7 +66,8 @@ func TestBarsStack(t *testing.T) {
 func TestTheScaleIsLogarithmicOnlyForValuesFarApart(t *testing.T) {
 	for least, want := range map[float64]bool{10: true, 900: false, 0: false} {
 		c := fourPlaces(Series{Values: []*float64{&least, new(1000.0), nil, nil}})
-		if c.MayLog = true; c.Draw().Log != want {
+		c.MayLog = true
+		if c.Draw().Log != want {
 			t.Errorf("from %v to 1000: logarithmic is %v", least, !want)
 		}
 	}

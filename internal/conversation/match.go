@@ -46,18 +46,21 @@ func compare(p *Prompt, o *Outline, hashes *hashSet, sameClient bool) Match {
 	for _, shared := range p.parts[:same] {
 		m.Common += int(shared.size)
 	}
-	if m.Kept = m.Common; same == len(p.parts) || same == len(o.parts) {
+	m.Kept = m.Common
+	if same == len(p.parts) || same == len(o.parts) {
 		return m
 	}
 	// Where the sections differ, the one that comes first was added or removed.
 	was, is := &p.parts[same], &o.parts[same]
-	if m.changed = *is; was.section < is.section {
+	m.changed = *is
+	if was.section < is.section {
 		m.changed = *was
 	} else if was.section == is.section {
 		m.From, m.To = firstDifference(p.chunksOf(was), o.chunksOf(is), int(is.size))
 	}
 	m.Common += m.From
-	if m.Kept = m.Common; sameClient {
+	m.Kept = m.Common
+	if sameClient {
 		m.Kept = max(m.Common, keptOfConversation(p, o, hashes, same))
 	}
 	return m
@@ -89,7 +92,8 @@ func keptOfConversation(p *Prompt, o *Outline, hashes *hashSet, firstChanged int
 		if found {
 			size = int(was.size)
 		}
-		switch kept += size; was.section {
+		kept += size
+		switch was.section {
 		case inTools:
 		case inSystem:
 			system, keptSystem = system+int(was.size), keptSystem+size
@@ -97,11 +101,13 @@ func keptOfConversation(p *Prompt, o *Outline, hashes *hashSet, firstChanged int
 			messages, keptMessages = messages+1, keptMessages+min(size, 1)
 		}
 	}
-	if 2*keptMessages <= messages || 2*keptSystem < system && !grown {
+	if keptMessages <= messages-keptMessages || !isHalfOrMore(keptSystem, system) && !grown {
 		return 0
 	}
 	return kept
 }
+
+func isHalfOrMore(part, whole int) bool { return part >= whole-part }
 
 // isEdited reports whether o has, in the place of was, much the same text.
 func isEdited(p *Prompt, was *part, o *Outline) bool {
@@ -113,13 +119,13 @@ func isEdited(p *Prompt, was *part, o *Outline) bool {
 	same, _ := firstDifference(p.chunksOf(was), o.chunksOf(is), 0)
 	const stampBytes = 8 // by which a date or a counter may change its length
 	apart := max(was.size-is.size, is.size-was.size)
-	return 2*same >= int(was.size) || was.tail != 0 && was.tail == is.tail && 2*apart < was.size ||
+	return isHalfOrMore(same, int(was.size)) || was.tail != 0 && was.tail == is.tail && !isHalfOrMore(int(apart), int(was.size)) ||
 		was.section < inMessages && apart <= stampBytes
 }
 
 // A hashSet holds the hashes of one outline's parts. It is open-addressed, as it is filled for each
 // slow request and a map would take several times as long.
-type hashSet [4 * maxParts]uint32
+type hashSet [4 * maxParts]uint32 // mostly empty, so that a probe is short
 
 func (s *hashSet) fill(parts []part) {
 	clear(s[:])

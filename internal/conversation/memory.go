@@ -62,7 +62,7 @@ func (m *Memory) Continued(rec *record.Record, o *Outline) (longest *Prompt) {
 func (m *Memory) Closest(rec *record.Record, o *Outline) (best Match) {
 	m.hashes.fill(o.parts)
 	for _, p := range slices.Backward(m.prompts) {
-		if p.readBefore(rec) && 2*p.Size > best.score() {
+		if whole := (Match{Common: p.Size, Kept: p.Size}); p.readBefore(rec) && whole.score() > best.score() {
 			if found := compare(p, o, &m.hashes, p.Client == rec.Client); found.score() > best.score() {
 				best = found
 			}

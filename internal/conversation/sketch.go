@@ -117,7 +117,8 @@ func (s *sketcher) sketch(body []byte, listEnd int, countsWords bool) Outline {
 		s.scanner.Scan([]byte(opening))
 		s.scanner.Scan(body[s.resumed:])
 	}
-	if s.body = nil; !s.scanner.Done() {
+	s.body = nil
+	if !s.scanner.Done() {
 		return Outline{}
 	}
 	slices.SortStableFunc(s.parts, func(a, b part) int { return cmp.Compare(a.section, b.section) })
@@ -197,13 +198,14 @@ func (s *sketcher) closePart(in section, v *jsonscan.Value) {
 // add hashes the next stretch of the open part.
 func (s *sketcher) add(in section, text []byte) {
 	d := &s.open
-	if text = trimSyntax(text); len(text) == 0 {
+	text = trimSyntax(text)
+	if len(text) == 0 {
 		return
 	}
 	if s.countsWords && in != inTools && in != inLaterMessages && d.role != modelRole {
 		d.words += countWords(text)
 	}
-	if len(text) > 2*tailBytes {
+	if len(text) > 2*tailBytes { // or the tail would be most of it
 		d.tail = uint32(maphash.Bytes(s.seed, text[len(text)-tailBytes:]))
 	}
 	for len(text) > 0 {
@@ -219,8 +221,9 @@ func (s *sketcher) add(in section, text []byte) {
 
 // chunkSize is finer in the sections that a prompt has only one of.
 func chunkSize(in section, offset int) int {
+	const leastInMessage, leastElsewhere, fineness = 256, 32, 4
 	if in == inMessages {
-		return max(256, offset)
+		return max(leastInMessage, offset)
 	}
-	return max(32, offset/4)
+	return max(leastElsewhere, offset/fineness)
 }

@@ -26,8 +26,9 @@ const (
 type speeds [24]*baseline
 
 func sizeOf(rec *record.Record) int {
-	tokens := float64(record.Or(rec.PromptTokens, 0) + record.Or(rec.CompletionTokens, 0)/2)
-	return min(int(max(2*math.Log2(tokens/512)+1, 0)), len(speeds{})-1)
+	const smallest, sizesPerDoubling = 512, 2
+	tokens := float64(record.Or(rec.PromptTokens, 0) + record.Or(rec.CompletionTokens, 0)/2) // halfway through the reply
+	return min(int(max(sizesPerDoubling*math.Log2(tokens/smallest)+1, 0)), len(speeds{})-1)
 }
 
 // near returns the usual rate at the request's size or, failing that, a little above, which can only understate it.
@@ -59,8 +60,7 @@ func (b *baseline) isSlow(rate float64) bool {
 	for i, r := range b.rates {
 		deviations[i] = float32(math.Abs(math.Log(float64(r) / b.median)))
 	}
-	const madToDeviation = 1.4826
-	return math.Log(b.median/rate) > noiseFactor*madToDeviation*median(deviations[:len(b.rates)])
+	return math.Log(b.median/rate) > noiseFactor*stats.MADToDeviation*median(deviations[:len(b.rates)])
 }
 
 func median(values []float32) float64 {
@@ -77,7 +77,8 @@ func (s *speeds) add(rec *record.Record) {
 	}
 	b := s[size]
 	slow := b.isSlow(rate)
-	if b.streak = append(b.streak, float32(rate)); slow {
+	b.streak = append(b.streak, float32(rate))
+	if slow {
 		if len(b.streak) < maxStreak {
 			return
 		}

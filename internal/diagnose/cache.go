@@ -7,8 +7,21 @@ import (
 	"asiai-proxy/internal/report"
 )
 
-// Templates and slots lose a few tokens between any two turns.
-const minRereadTokens = 64
+const (
+	// Templates and slots lose a few tokens between any two turns.
+	minRereadTokens = 64
+	// A prompt is unlike another if they share less than this part of it, which a template alone can.
+	unlikeShare = 0.1
+	// Bytes and times are only a rough guide to tokens, so what is worked out from them counts by this share.
+	trustedShare = 0.5
+	// A change is the cause only if it accounts for this share of what was read again.
+	leastBlamedShare = 0.25
+	// By time alone, a read must take this many times what its new tokens need to show an eviction; more, with no cause in sight.
+	timesNewTokens, timesWithoutCause = 3, 8
+)
+
+// shareOf returns a share of a count.
+func shareOf(share float64, n int) int { return int(share * float64(n)) }
 
 // A reading is what it took the engine to read a prompt.
 type reading struct {
@@ -43,7 +56,7 @@ func (q *inquiry) explainPrompt() {
 			previous = closest.Prompt
 		}
 	}
-	q.learnPrefill(read, previous == nil && !truncated && (closest.Prompt == nil || closest.Common < o.Size/10))
+	q.learnPrefill(read, previous == nil && !truncated && (closest.Prompt == nil || closest.Common < shareOf(unlikeShare, o.Size)))
 	if read.tokens >= minRereadTokens || truncated {
 		q.prompts.Remember(&conversation.Prompt{
 			Outline: *o, Engine: rec.Engine, Model: rec.Model, Client: rec.Client, Ended: rec.Ended(), Tokens: read.tokens, Truncated: truncated,
@@ -62,7 +75,8 @@ func (q *inquiry) read() reading {
 	case r.counted && !q.loaded:
 		r.ms = min(perToken*float64(r.fresh), q.startMs)
 	}
-	if r.deduced = !r.counted && r.ms > 0 && perToken > 0; r.deduced {
+	r.deduced = !r.counted && r.ms > 0 && perToken > 0
+	if r.deduced {
 		r.fresh = int(min(r.ms/perToken, float64(r.tokens)))
 	}
 	return r
@@ -91,9 +105,9 @@ func (q *inquiry) explainReread(m *conversation.Match, read reading) {
 	// Some templates leave the tools out or put them last, so only a whole prompt is sure to have been cached with them.
 	sure := common
 	if m.Common < m.Size {
-		sure = max(common-m.TokensIn(m.ToolsSize()), 0) / 2 // bytes are only a rough guide to tokens
+		sure = shareOf(trustedShare, max(common-m.TokensIn(m.ToolsSize()), 0))
 	}
-	evicted := (read.counted || read.deduced) && read.cached() < sure/2
+	evicted := (read.counted || read.deduced) && read.cached() < shareOf(trustedShare, sure)
 	if evicted && common-read.cached() >= kept-common {
 		q.explainEviction(m, read, common-read.cached())
 	} else if kept > common {
@@ -106,12 +120,12 @@ func (q *inquiry) explainChange(m *conversation.Match, read reading, common, kep
 	if !read.counted {
 		// A change may be to a field that no template renders, above all in a message. Where the rate is
 		// known, the time must therefore point to most of what the change would cost.
-		if read.deduced && (2*reread < kept-common || 2*(read.tokens-kept) > read.fresh) || !read.deduced && !m.InPreamble() {
+		if read.deduced && (reread < shareOf(trustedShare, kept-common) || read.tokens-kept > shareOf(trustedShare, read.fresh)) || !read.deduced && !m.InPreamble() {
 			return
 		}
 		read.fresh, reread = read.tokens-common, kept-common
 	}
-	if lost, ok := q.rereadCost(read, reread); ok && 4*(kept-common) >= reread {
+	if lost, ok := q.rereadCost(read, reread); ok && kept-common >= shareOf(leastBlamedShare, reread) {
 		advice := "leave earlier messages as they were sent"
 		if m.InPreamble() {
 			advice = "keep it the same from turn to turn, and put what varies in the last message"
@@ -132,16 +146,16 @@ func changeWords(m *conversation.Match) string {
 
 func (q *inquiry) explainEviction(m *conversation.Match, read reading, reread int) {
 	lost, ok := q.rereadCost(read, reread)
-	// By time alone, it must have taken several times what the new tokens need.
 	added := read.tokens - m.TokensIn(m.Common)
-	if !ok || !read.counted && 3*added > read.fresh {
+	if !ok || !read.counted && timesNewTokens*added > read.fresh {
 		return
 	}
 	var between *visit
 	count := 0
 	q.traffic.others(q.visit, func(other *visit) {
 		if other.sent.Before(q.rec.Time) && (other.ended.IsZero() || other.ended.After(m.Ended)) {
-			if count++; between == nil {
+			count++
+			if between == nil {
 				between = other
 			}
 		}
@@ -159,7 +173,7 @@ func (q *inquiry) explainEviction(m *conversation.Match, read reading, reread in
 			}
 		}
 		advice = "give the engine more slots or cache memory, or send other work to another model"
-	case !read.counted && (q.rec.PrefillMs == nil || 8*added > read.fresh):
+	case !read.counted && (q.rec.PrefillMs == nil || timesWithoutCause*added > read.fresh):
 		return // with no cause in sight, a busy machine is likelier, unless the engine's own time is far out
 	}
 	q.find(CacheEvicted, lost, "The start of the prompt was unchanged, yet %s, %s; %s.", rereadWords(read, reread, lost, m), when, advice)

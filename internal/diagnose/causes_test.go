@@ -13,7 +13,8 @@ var hello = talk{turns: []string{"hello"}}
 
 func loading(ms float64) tweak {
 	return func(rec *record.Record) {
-		if delayed(ms)(rec); rec.LoadMs != nil {
+		delayed(ms)(rec)
+		if rec.LoadMs != nil {
 			rec.LoadMs = &ms
 		}
 	}

@@ -75,7 +75,8 @@ func (q *inquiry) explainQueue(blocked bool) {
 	q.startMs -= waited
 	var shared, usual float64
 	if ms, rate, known := q.decoding(); known {
-		if usual, known = q.model.speeds.near(rec); known && rate < slowShare*usual {
+		usual, known = q.model.speeds.near(rec)
+		if known && rate < slowShare*usual {
 			shared = ms * (1 - rate/usual)
 		}
 	}
@@ -85,13 +86,14 @@ func (q *inquiry) explainQueue(blocked bool) {
 	if !q.worth(waited + shared) {
 		return
 	}
+	const worthNaming = 0.1 // of the other loss
 	var what []string
 	advice := "send fewer at once"
-	if waited >= shared/10 {
+	if waited >= worthNaming*shared {
 		what = append(what, "waited "+about(rec.PrefillMs == nil)+report.Millis(waited)+" behind a request"+ahead.from())
 		advice += ", or " + cmp.Or(q.before.Traits().ParallelAdvice, "give the engine more parallel slots")
 	}
-	if shared >= waited/10 {
+	if shared >= worthNaming*waited {
 		what = append(what, "lost about "+report.Millis(shared)+" sharing the engine as it wrote")
 	}
 	q.find(Queued, waited+shared, "With %d requests at the engine, this one %s; %s.", rec.Concurrency, strings.Join(what, " and "), advice)

@@ -108,7 +108,8 @@ func uncached(rec *record.Record) int {
 }
 
 func (q *inquiry) timeStart() {
-	const writeToRead = 20 // about how many tokens a GPU reads in the time that it writes one
+	const writeToRead = 20  // about how many tokens a GPU reads in the time that it writes one
+	const mostlyReading = 5 // times as long as writing
 	rec := q.rec
 	usual, known := q.model.speeds.near(rec)
 	q.startMs = rec.DurationMs
@@ -123,7 +124,7 @@ func (q *inquiry) timeStart() {
 	case known && rec.Exact():
 		const margin = 1.25 // so that a slow decode does not pass for a slow start
 		q.startMs, q.timed = rec.DurationMs-margin*float64(*rec.CompletionTokens)/usual*1e3, true
-	case rec.Exact() && uncached(rec) >= 5*writeToRead**rec.CompletionTokens:
+	case rec.Exact() && uncached(rec) >= mostlyReading*writeToRead**rec.CompletionTokens:
 		// So short a reply to so long a prompt takes a small share of the time, whatever the speeds.
 		q.startMs, q.timed = rec.DurationMs*(1-writeToRead*float64(*rec.CompletionTokens)/float64(uncached(rec))), true
 	}

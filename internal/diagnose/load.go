@@ -84,7 +84,8 @@ func (q *inquiry) explainLoad() {
 		q.startMs, q.timed = 0, false
 		return
 	}
-	if q.startMs = max(q.startMs-lost, 0); q.loaded && q.worth(lost) {
+	q.startMs = max(q.startMs-lost, 0)
+	if q.loaded && q.worth(lost) {
 		q.find(ModelLoaded, lost, "The request waited %s%s for the model to load, because %s.", about(rec.LoadMs == nil), report.Millis(lost), q.whyLoaded(was, is))
 	}
 }
@@ -109,7 +110,8 @@ func (r *residence) isTrueLoad(ms float64) bool {
 // unless the request asked for another than the one before it.
 func (q *inquiry) contextChange() (was, is int) {
 	m := q.model
-	if was, is = m.askedContext, q.rec.AskedContext(); was == is {
+	was, is = m.askedContext, q.rec.AskedContext()
+	if was == is {
 		return 0, 0
 	}
 	// Where a request left the length to the engine, a state from just after it has the figure.

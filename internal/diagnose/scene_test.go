@@ -87,7 +87,8 @@ func messagesBody(c talk) []byte {
 	}
 	var messages []object
 	for i, turn := range c.turns {
-		if messages = append(messages, object{"role": roleOf(i), "content": turn}); i%2 == 0 && i >= len(c.turns)-3 {
+		messages = append(messages, object{"role": roleOf(i), "content": turn})
+		if i%2 == 0 && i >= len(c.turns)-3 {
 			messages[i]["content"] = marked(turn)
 		}
 	}

@@ -98,11 +98,12 @@ func (q *inquiry) explainDecline(b *baseline, lost float64, comparison string) {
 	changes := lo.Map(b.setup.ChangesTo(q.rec.Setup()), func(c record.Change, _ int) string {
 		return "the " + c.What + " changed from " + c.From + " to " + c.To
 	})
+	const afterAChange, withoutOne = 2, 3
 	var cause string
 	switch {
-	case streak >= 2 && len(changes) > 0:
+	case streak >= afterAChange && len(changes) > 0:
 		cause = " since " + strings.Join(changes, " and ") + "; go back, or compare the two with asiai-proxy bench"
-	case streak >= 3:
+	case streak >= withoutOne:
 		cause = " with no change that the proxy can see; check the engine's settings, and what else is running"
 	default:
 		return

@@ -36,22 +36,26 @@ func (q *inquiry) explainTruncation(previous *conversation.Prompt, read reading)
 func (q *inquiry) evidenceOfTruncation(previous *conversation.Prompt, tokens, limit int) string {
 	o := &q.outline
 	// From version 0.30 on Ollama cuts to half the context and the few tokens that it always keeps.
+	const fewestKept, mostKept = 2, 3
+	// A prompt with more bytes than this for each token of the context can have overflowed it.
+	const denseBytesPerToken = 3
+	// The words are counted in a sample, so they must exceed the tokens by this factor.
+	const wordMargin = 1.5
 	overHalf := tokens - limit/2
 	switch {
 	case limit == 0 || tokens > limit:
 		return ""
 	case tokens >= limit-1:
 		return "what it read fills that exactly"
-	case (overHalf == 2 || overHalf == 3) && o.Size > 3*limit:
+	case overHalf >= fewestKept && overHalf <= mostKept && o.Size > denseBytesPerToken*limit:
 		return fmt.Sprintf("it read %d, the half that it cuts to", tokens)
-	// The words are counted in a sample, hence the margin.
-	case 2*o.Words > 3*tokens && 2*o.Words > limit:
+	case float64(o.Words) > wordMargin*float64(tokens) && o.Words > shareOf(trustedShare, limit):
 		return fmt.Sprintf("it read %d for some %d words", tokens, o.Words)
 	case previous == nil:
 		return ""
 	case previous.Truncated && previous.Tokens <= limit && q.model.askedContext == q.rec.AskedContext() && !q.loaded:
 		return fmt.Sprintf("it read %d of a conversation that had outgrown that already", tokens)
-	case tokens < previous.Tokens+(o.Words-previous.Words)/2 && previous.Tokens+previous.TokensIn(o.Size-previous.Size) > limit &&
+	case tokens < previous.Tokens+shareOf(trustedShare, o.Words-previous.Words) && previous.Tokens+previous.TokensIn(o.Size-previous.Size) > limit &&
 		previous.Tokens <= limit:
 		return fmt.Sprintf("the conversation grew, yet it read %d after %d the turn before", tokens, previous.Tokens)
 	}

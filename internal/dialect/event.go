@@ -135,7 +135,8 @@ func keep(field *[]byte, v *jsonscan.Value) {
 
 // toolCall counts a name or arguments, which are a string in some dialects and an object in others.
 func toolCall(e *Event, v *jsonscan.Value) {
-	if e.ToolCall += v.Chars; v.Kind == jsonscan.Object {
+	e.ToolCall += v.Chars
+	if v.Kind == jsonscan.Object {
 		e.ToolCall += v.End - v.Start
 	}
 }
@@ -148,7 +149,8 @@ func finishReason(e *Event, v *jsonscan.Value) {
 
 // finishedBecause is for dialects whose finish reason is their ending.
 func finishedBecause(e *Event, v *jsonscan.Value) {
-	if finishReason(e, v); v.Chars > 0 {
+	finishReason(e, v)
+	if v.Chars > 0 {
 		e.Finished, e.EndedChoices = true, e.EndedChoices+1
 	}
 }

@@ -21,7 +21,8 @@ func (r *Request) readByLeap(body []byte) bool {
 		return false
 	}
 	first, last := firstRole(body), -1
-	for size := minLeap / 4; first >= 0 && last < 0; size *= 4 {
+	const growth = 4
+	for size := minLeap / growth; first >= 0 && last < 0; size *= growth {
 		// From the end, in growing windows: searching forwards is many times faster than backwards.
 		for from := max(len(body)-size, first); ; from = last + 1 {
 			next := firstRole(body[from:])

@@ -1,6 +1,8 @@
 package dialect
 
-import "asiai-proxy/internal/jsonscan"
+import (
+	"asiai-proxy/internal/jsonscan"
+)
 
 // llamaTimings is llama.cpp's account, which it attaches to several dialects.
 func llamaTimings() fields {
@@ -86,7 +88,8 @@ func responsesReply() []fields {
 func responseStatus(e *Event, v *jsonscan.Value) {
 	switch string(v.Raw) {
 	case "completed", "incomplete":
-		if e.Finished = true; e.FinishReason == "" {
+		e.Finished = true
+		if e.FinishReason == "" {
 			finishReason(e, v)
 		}
 	case "failed":

@@ -83,7 +83,8 @@ func setCount(field **int, v *jsonscan.Value) {
 func ReadRequest(api *API, body []byte) *Request {
 	unread := Request{Stream: api != nil && api.StreamsByDefault}
 	r := new(unread)
-	if r.complete = r.readByLeap(body); !r.complete {
+	r.complete = r.readByLeap(body)
+	if !r.complete {
 		*r = unread
 		r.complete = jsonscan.Scan(requestSchema(), r, body)
 	}

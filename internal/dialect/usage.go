@@ -102,7 +102,8 @@ func (f *UsageFilter) appendLine(out, line []byte) []byte {
 	f.event = usageEvent{}
 	f.scanner.Reset(usageSchema(), &f.event)
 	f.scanner.Scan(data)
-	if f.dropped = f.scanner.Done() && f.event.usage && !f.event.more; f.dropped {
+	f.dropped = f.scanner.Done() && f.event.usage && !f.event.more
+	if f.dropped {
 		return out
 	}
 	before, after, _ := bytes.Cut(line, []byte(zeroUsage))

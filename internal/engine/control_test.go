@@ -37,7 +37,8 @@ func (c *controlled) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if r.URL.Path == "/v1/models" {
-		if c.looks++; c.looks > 2 {
+		c.looks++
+		if c.looks > 2 {
 			c.loaded = c.wanted
 		}
 	}

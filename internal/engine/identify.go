@@ -47,7 +47,8 @@ func (p *probe) get(path string) *Answer {
 	}
 	answer, err := p.engine.Ask(p.ctx, http.MethodGet, path, nil, nil, true)
 	if err != nil {
-		if answer = (&Answer{}); p.err == nil {
+		answer = (&Answer{})
+		if p.err == nil {
 			p.err = err
 		}
 	}
@@ -58,7 +59,8 @@ func (p *probe) get(path string) *Answer {
 // examine returns a state with no Kind where a server answers that is no engine.
 func (p *probe) examine(before *State) (*State, error) {
 	e := p.engine
-	if p.list = p.get("/v1/models"); p.err != nil {
+	p.list = p.get("/v1/models")
+	if p.err != nil {
 		return nil, p.err
 	}
 	p.answered.Store(true)

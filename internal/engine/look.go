@@ -110,7 +110,8 @@ func (e *Engine) run(l *look) {
 	if err != nil || found.Kind == "" {
 		found = afterFailure(e.State(), err)
 	}
-	if found.took = took; err != nil && !isTimeout(err) {
+	found.took = took
+	if err != nil && !isTimeout(err) {
 		found.took = 0 // what took the time is gone
 	}
 	if found.Kind != before.Kind && e.givenName == "" {
@@ -127,7 +128,10 @@ func (s *State) patience() time.Duration {
 }
 
 // leeway is what an engine that is always slow gets on top of any patience.
-func (s *State) leeway() time.Duration { return min(2*s.took, strangerTime) }
+func (s *State) leeway() time.Duration {
+	const variation = 2 // between one look and the next
+	return min(variation*s.took, strangerTime)
+}
 
 func (s *State) isSlow() bool { return s.took > glanceTime }
 
@@ -147,7 +151,7 @@ func (e *Engine) awaitTurn() {
 	all := e.registry.all()
 	for _, earlier := range all[:max(slices.Index(all, e), 0)] { // it may have been removed
 		if l := earlier.latest.Load(); l != nil && earlier.twin == nil {
-			l.await(e.registry.life, earlier.State().worthAGlance()/2)
+			l.await(e.registry.life, earlier.State().worthAGlance()/2) // the other half is for its own look
 		}
 	}
 }

@@ -239,7 +239,8 @@ func (r *Registry) publish(e *Engine, s *State) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	before := e.State()
-	if s.Name = before.Name; s.Kind != before.Kind && e.givenName == "" {
+	s.Name = before.Name
+	if s.Kind != before.Kind && e.givenName == "" {
 		s.Name = r.freeName(e, s.Kind)
 	}
 	s.Probed = time.Now()

@@ -198,7 +198,8 @@ func TestALostAnswerDoesNotSettleWhatAnEngineIs(t *testing.T) {
 		}
 		ollama.ServeHTTP(w, req)
 	}))
-	if r.Refresh(t.Context()); r.Names()[0] != "ollama" {
+	r.Refresh(t.Context())
+	if r.Names()[0] != "ollama" {
 		t.Error(r.Names())
 	}
 }

@@ -59,9 +59,12 @@ func (s *State) HoldsAs(earlier *Model) bool {
 // hasOnlyRenewed holds for a model whose keep-alive was mostly spent, and has begun again as after any request.
 // Ollama takes the time that it is given for every later request too, so the little that was left would cost a load.
 func (s *State) hasOnlyRenewed(earlier *Model) bool {
+	if !s.Holds(earlier.ID) {
+		return false
+	}
 	m := s.Find(earlier.ID)
-	return s.Holds(earlier.ID) && m.ContextLength == earlier.ContextLength && !m.isPinned() &&
-		time.Until(m.Expires) > 2*time.Until(earlier.Expires) && !earlier.Expires.IsZero()
+	spent, left := m.Expires.Sub(earlier.Expires), time.Until(earlier.Expires)
+	return m.ContextLength == earlier.ContextLength && !m.isPinned() && spent > left && !earlier.Expires.IsZero()
 }
 
 func (m *Model) isPinned() bool { return time.Until(m.Expires) > forever }

@@ -68,7 +68,8 @@ func (s *Scanner[T]) Scan(p []byte) int {
 		case inLiteral:
 			i = s.readLiteral(p, i)
 		case inSkipped:
-			if i += s.skipper.skip(p[i:]); s.skipper.depth == 0 {
+			i += s.skipper.skip(p[i:])
+			if s.skipper.depth == 0 {
 				s.endValue(nil, i)
 			}
 		default:
@@ -193,7 +194,8 @@ func countChars(p []byte, escaped bool) (chars int) {
 	for _, c := range p {
 		switch {
 		case escaped:
-			if escaped = false; c == 'u' {
+			escaped = false
+			if c == 'u' {
 				chars -= len("0000")
 			}
 		case c&0xc0 != 0x80:
@@ -246,7 +248,8 @@ func (s *Scanner[T]) endValue(tail []byte, end int) {
 		s.value.Raw, s.value.End = raw, s.offset+end
 		s.node.visit(s.target, &s.value)
 	}
-	if s.state = afterValue; len(s.open) == 0 {
+	s.state = afterValue
+	if len(s.open) == 0 {
 		s.state = done
 	}
 }

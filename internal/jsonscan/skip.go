@@ -58,7 +58,8 @@ func (s *skipper) skip(p []byte) int {
 		case '{', '[':
 			s.depth++
 		case '}', ']':
-			if s.depth--; s.depth == 0 {
+			s.depth--
+			if s.depth == 0 {
 				return i + 1
 			}
 		}

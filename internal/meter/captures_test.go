@@ -152,7 +152,8 @@ func tokenEvents(tb testing.TB, each func(name string, m *Meter, event []byte)) 
 		for line := range bytes.Lines(c.Body) {
 			m := new(Meter)
 			m.Reset(dialect.ForPath(c.Path), Quirks{})
-			if m.Feed(line, 0); m.outputs == 1 {
+			m.Feed(line, 0)
+			if m.outputs == 1 {
 				each(name, m, append(bytes.Clone(line), '\n'))
 				break
 			}

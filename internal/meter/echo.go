@@ -40,10 +40,12 @@ func (e *echo) match(p []byte) (length int, output dialect.Output) {
 		return 0, output
 	}
 	size, chars := jsonscan.LeadingString(p[len(e.before):])
-	if length = len(e.before) + size; size == 0 || !bytes.HasPrefix(p[length:], e.after) {
+	length = len(e.before) + size
+	if size == 0 || !bytes.HasPrefix(p[length:], e.after) {
 		return 0, output
 	}
-	if e.misses, output.Text = 0, chars; e.reasoning {
+	e.misses, output.Text = 0, chars
+	if e.reasoning {
 		output = dialect.Output{Reasoning: chars}
 	}
 	return length + len(e.after), output

@@ -58,7 +58,8 @@ func (s *events) next(p []byte) (*dialect.Event, []byte) {
 		if len(p) == 0 {
 			return nil, nil
 		}
-		if s.framing = serverSent; p[0] == '{' || p[0] == '[' {
+		s.framing = serverSent
+		if p[0] == '{' || p[0] == '[' {
 			s.framing, s.line = bareJSON, inData
 		}
 	}
@@ -88,10 +89,12 @@ func (s *events) scan(p []byte) (used int, complete bool) {
 		s.event.Reset()
 		s.scanner.Reset(s.schema, &s.event)
 	}
-	if used = s.scanner.Scan(p); begins && s.scanner.Done() {
+	used = s.scanner.Scan(p)
+	if begins && s.scanner.Done() {
 		s.echo.learn(p[:used], &s.event)
 	}
-	if s.stale = s.scanner.Done() || s.scanner.Broken(); s.scanner.Broken() {
+	s.stale = s.scanner.Done() || s.scanner.Broken()
+	if s.scanner.Broken() {
 		s.line = inIgnored
 	}
 	return used, s.scanner.Done()
@@ -135,7 +138,8 @@ func (s *events) readLine(p []byte) (rest []byte, complete bool) {
 	case c != dataField[s.matched]:
 		s.line = inIgnored
 	default:
-		if s.matched++; s.matched == len(dataField) {
+		s.matched++
+		if s.matched == len(dataField) {
 			s.line = inData
 		}
 	}

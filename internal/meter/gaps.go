@@ -22,10 +22,12 @@ func (g *gaps) reset() { *g = gaps{sample: g.sample[:0]} }
 
 func (g *gaps) add(gap time.Duration) {
 	g.longest = max(g.longest, gap)
-	if g.seen++; g.seen&(1<<g.thinned-1) != 0 {
+	g.seen++
+	if g.seen&(1<<g.thinned-1) != 0 {
 		return
 	}
-	if g.sample = append(g.sample, float32(gap.Seconds()*1e3)); len(g.sample) == maxGaps {
+	g.sample = append(g.sample, float32(gap.Seconds()*1e3))
+	if len(g.sample) == maxGaps {
 		for i := range maxGaps / 2 {
 			g.sample[i] = g.sample[2*i+1]
 		}

@@ -133,7 +133,8 @@ func (m *Meter) observeOutput(output dialect.Output, at time.Duration) {
 			m.silenceFrom, m.silence = m.lastToken.at, gap
 		}
 	}
-	if m.firstToken.first(at); at == m.firstToken.at {
+	m.firstToken.first(at)
+	if at == m.firstToken.at {
 		m.firstOutputs++
 	}
 	if output.Chars() > output.Reasoning {

@@ -41,7 +41,8 @@ func (r reply) measure(pieceSize int) record.Record {
 		rec.DurationMs = a.ms
 	}
 	rec.Status, rec.Outcome, rec.Stream, rec.Concurrency = max(r.status, 200), record.OK, !r.whole, 1
-	if rec.Caveats = slices.Clone(r.caveats); r.ending != "" {
+	rec.Caveats = slices.Clone(r.caveats)
+	if r.ending != "" {
 		rec.Outcome = r.ending
 	}
 	m.Fill(&rec)
@@ -254,7 +255,10 @@ func TestEveryFormOfEventStream(t *testing.T) {
 func TestGapsOfALongReply(t *testing.T) {
 	r, at := reply{path: chat}, 0.0
 	for i := range 10 * maxGaps {
-		at += map[bool]float64{true: 30, false: 10}[i%49 == 0]
+		at += 10
+		if i%49 == 0 {
+			at += 20
+		}
 		if i == 1001 {
 			at += 490
 		}
@@ -272,7 +276,8 @@ func TestAFaultCostsOnlyTheMeasurement(t *testing.T) {
 	m.api = nil // the first event dereferences it
 	m.Feed([]byte(word), time.Millisecond)
 	rec := record.Record{End: record.End{Status: 200, Outcome: record.OK}}
-	if m.Fill(&rec); describe(rec) != "ok unreadable" {
+	m.Fill(&rec)
+	if describe(rec) != "ok unreadable" {
 		t.Error(describe(rec))
 	}
 }

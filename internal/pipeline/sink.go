@@ -66,7 +66,8 @@ func (l *lane) run(closing, abandon <-chan struct{}) {
 func (l *lane) deliver(batch []entry, abandon <-chan struct{}) (goOn bool) {
 	for {
 		retry, err := l.write(batch)
-		switch l.outage.Report(err); {
+		l.outage.Report(err)
+		switch {
 		case err == nil:
 			l.written.Add(int64(len(batch)))
 			return true

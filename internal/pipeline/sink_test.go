@@ -32,7 +32,8 @@ func TestAStuckSinkDropsAndCounts(t *testing.T) {
 		synctest.Wait()
 		l.queue.push(make([]entry, queueLimit+7)...)
 		close(free)
-		if stop(); l.written.Load() != queueLimit+1 || l.queue.dropped.Load() != 7 {
+		stop()
+		if l.written.Load() != queueLimit+1 || l.queue.dropped.Load() != 7 {
 			t.Errorf("%d written, %d dropped", l.written.Load(), l.queue.dropped.Load())
 		}
 	})
@@ -72,7 +73,8 @@ func TestASinksPanicCostsItsBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, stop := runLane(Sink{Retry: true, Write: func(records []*record.Record) error { return errors.New(records[0].ID) }}, new(bytes.Buffer))
 		l.queue.push(entry{})
-		if stop(); l.queue.dropped.Load() != 1 {
+		stop()
+		if l.queue.dropped.Load() != 1 {
 			t.Errorf("%d dropped", l.queue.dropped.Load())
 		}
 	})

@@ -57,7 +57,8 @@ func begin(path string) (*renameio.PendingFile, error) {
 	if linked, err := filepath.EvalSymlinks(path); err == nil {
 		target = linked
 	} else if missing, err := os.Readlink(path); err == nil {
-		if target = missing; !filepath.IsAbs(missing) {
+		target = missing
+		if !filepath.IsAbs(missing) {
 			target = filepath.Join(filepath.Dir(path), missing)
 		}
 	}

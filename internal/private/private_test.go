@@ -21,7 +21,8 @@ func wantFile(t *testing.T, path, want string, mode os.FileMode) {
 	t.Helper()
 	content, err := os.ReadFile(path)
 	info, statErr := os.Stat(path)
-	if succeed(t, err, statErr); string(content) != want || info.Mode() != mode {
+	succeed(t, err, statErr)
+	if string(content) != want || info.Mode() != mode {
 		t.Errorf("%s is %v with %q, want %v with %q", path, info.Mode(), content, mode, want)
 	}
 }

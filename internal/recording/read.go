@@ -42,7 +42,8 @@ func Parse(content []byte) (*Recording, error) {
 	for number, rest := 1, content; len(rest) > 0; number++ {
 		onward := rest
 		line, after, _ := bytes.Cut(rest, []byte("\n"))
-		if rest, line = after, bytes.TrimSpace(line); len(line) == 0 || string(line) == tornMark {
+		rest, line = after, bytes.TrimSpace(line)
+		if len(line) == 0 || string(line) == tornMark {
 			continue
 		}
 		request, err := parseRequest(line)

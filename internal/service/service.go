@@ -94,7 +94,8 @@ func (m Manager) Uninstall(ctx context.Context) error {
 func run(ctx context.Context, steps []step) (output string, err error) {
 	for _, s := range steps {
 		said, err := exec.CommandContext(ctx, s.args[0], s.args[1:]...).CombinedOutput()
-		if output = strings.TrimSpace(string(said)); err != nil && !s.mayFail {
+		output = strings.TrimSpace(string(said))
+		if err != nil && !s.mayFail {
 			return output, fmt.Errorf("%s: %w: %s", strings.Join(s.args, " "), err, output)
 		}
 	}

@@ -28,7 +28,8 @@ func (c *promptCache) admit(prompt string) (tokens, cached int) {
 		}
 		cached = max(cached, same/bytesPerToken)
 	}
-	if c.recent = append(c.recent, prompt); len(c.recent) > cachedPrompts {
+	c.recent = append(c.recent, prompt)
+	if len(c.recent) > cachedPrompts {
 		c.recent = slices.Delete(c.recent, 0, 1)
 	}
 	return tokens, cached

@@ -74,7 +74,8 @@ func (e *Engine) chat(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusBadRequest, failure("parse error: "+err.Error()))
 		return
 	}
-	if g.script = script; script.ID != "" {
+	g.script = script
+	if script.ID != "" {
 		defer func() {
 			select {
 			case e.truthOf(script.ID) <- g.truth:
@@ -101,7 +102,8 @@ func (e *Engine) chat(w http.ResponseWriter, r *http.Request) {
 		"prompt_tokens_details": object{"cached_tokens": cached},
 	}
 	g.first = g.truth.Received.Add(record.Or(script.TTFT, model.Latency+time.Duration(prompt-cached)*model.Prefill))
-	if g.interval = record.Or(script.Interval, model.Interval); g.request.Stream {
+	g.interval = record.Or(script.Interval, model.Interval)
+	if g.request.Stream {
 		g.stream()
 	} else {
 		g.whole()
@@ -131,7 +133,8 @@ func (g *generation) await(i int) bool {
 }
 
 func (g *generation) made() {
-	if g.truth.LastToken = time.Now(); g.truth.Tokens == 0 {
+	g.truth.LastToken = time.Now()
+	if g.truth.Tokens == 0 {
 		g.truth.FirstToken = g.truth.LastToken
 	}
 	g.truth.Tokens++
@@ -197,7 +200,8 @@ func (g *generation) stream() {
 		if !g.await(i) {
 			return
 		}
-		if g.made(); last || g.script.Fault != Burst {
+		g.made()
+		if last || g.script.Fault != Burst {
 			send()
 		}
 	}

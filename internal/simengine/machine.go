@@ -30,13 +30,15 @@ type machine struct {
 func (m *machine) work() (done func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.working++; m.working == 1 {
+	m.working++
+	if m.working == 1 {
 		m.since = time.Now()
 	}
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.working--; m.working == 0 {
+		m.working--
+		if m.working == 0 {
 			m.busy += time.Since(m.since)
 		}
 	}

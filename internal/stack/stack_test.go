@@ -170,7 +170,8 @@ func TestAStuckSinkHoldsUpNothing(t *testing.T) {
 	}})
 	r.chat(2, nil)
 	r.chat(2, nil)
-	if r.Close(t.Context()); !strings.Contains(r.log.String(), "2 records never reached the terminal") {
+	r.Close(t.Context())
+	if !strings.Contains(r.log.String(), "2 records never reached the terminal") {
 		t.Error(r.log.String())
 	}
 }

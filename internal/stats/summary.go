@@ -102,6 +102,8 @@ func Scatter(series []float64) float64 {
 	for i := range steps {
 		steps[i] = math.Abs(steps[i] - trend)
 	}
-	const madToDeviation = 1.4826 // for a normal distribution
-	return Median(steps) * madToDeviation / math.Sqrt2
+	return Median(steps) * MADToDeviation / math.Sqrt2
 }
+
+// MADToDeviation turns a median absolute deviation into a standard one, for a normal distribution.
+const MADToDeviation = 1.4826

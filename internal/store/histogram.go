@@ -78,7 +78,8 @@ func (h *histogram) at(rank, n int64) float64 {
 	}
 	if rank < n-1 {
 		for i, count := range h.counts {
-			if rank -= int64(count); rank < 0 {
+			rank -= int64(count)
+			if rank < 0 {
 				return min(max(math.Exp2((float64(h.first+i)+0.5)/binsPerDoubling), h.least), h.most)
 			}
 		}

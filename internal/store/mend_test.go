@@ -94,7 +94,8 @@ func wantCounted(t *testing.T, s *Store, want int64) {
 	t.Helper()
 	for _, step := range []time.Duration{FineStep, MediumStep, CoarseStep} {
 		used, err := s.Usage(UsageQuery{Now: time.Now(), Step: step})
-		if succeed(t, err); used.Total.Requests != want {
+		succeed(t, err)
+		if used.Total.Requests != want {
 			t.Errorf("the rollups of %s count %d requests, want %d", step, used.Total.Requests, want)
 		}
 	}

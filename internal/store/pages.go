@@ -73,7 +73,8 @@ func varint(p []byte) (n int64, rest []byte) {
 		if i == 8 {
 			return n<<8 | int64(b), p[i+1:]
 		}
-		if n = n<<7 | int64(b&0x7f); b < 0x80 {
+		n = n<<7 | int64(b&0x7f)
+		if b < 0x80 {
 			return n, p[i+1:]
 		}
 	}

@@ -21,7 +21,8 @@ func evening() time.Time { return time.Date(2026, 3, 14, 19, 38, 27, 0, time.UTC
 
 func usageOf(t *testing.T, s *store.Store, q store.UsageQuery) *store.Usage {
 	t.Helper()
-	if q.Now = evening(); q.Groups == 0 {
+	q.Now = evening()
+	if q.Groups == 0 {
 		q.Groups = 1000
 	}
 	u, err := s.Usage(q)
@@ -40,7 +41,8 @@ func checkFigures(t *testing.T, what string, got store.Figures, all []*record.Re
 		if !selected(r) {
 			continue
 		}
-		if requests++; r.Outcome != record.OK {
+		requests++
+		if r.Outcome != record.OK {
 			failed++
 			continue
 		}

@@ -45,7 +45,8 @@ func TestBenchmarksAreListedShownAndCompared(t *testing.T) {
 
 	for title, page := range map[string]string{"Benchmark 1": one, "Benchmark 2 against 1": comparison} {
 		file := f.get(linkTo(t, page, "Save as one file"))
-		if shows(t, file, title); strings.Contains(file, "/_asiai/") {
+		shows(t, file, title)
+		if strings.Contains(file, "/_asiai/") {
 			t.Errorf("the file of %s refers to the proxy", title)
 		}
 	}

@@ -44,7 +44,8 @@ func (s *site) live() *live {
 	for _, a := range active[:min(len(active), mostFlightsShown)] {
 		f := flight{Active: a, Name: cmp.Or(a.Model, summary.Unnamed), State: "waiting for the reply", Elapsed: report.Millis(a.ElapsedMs)}
 		f.Waited = min(part(record.Or(a.TTFTClientMs, a.ElapsedMs), a.ElapsedMs), 100)
-		if f.Streamed = 100 - f.Waited; a.TTFTClientMs != nil {
+		f.Streamed = 100 - f.Waited
+		if a.TTFTClientMs != nil {
 			f.State = "TTFT " + report.Millis(*a.TTFTClientMs) + " · " + report.Count(a.Chunks, "chunk")
 		} else if a.Stream {
 			f.State = "waiting for the first token"

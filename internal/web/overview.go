@@ -96,7 +96,8 @@ func (s *site) overview(r *http.Request) (view, error) {
 			return v, err
 		}
 		search := store.Search{Filter: query.Filter}
-		if search.Newest = latestShown; len(o.Chips) > 0 {
+		search.Newest = latestShown
+		if len(o.Chips) > 0 {
 			search.From = used.Newest("")
 		}
 		found, err := s.Store.Search(search)

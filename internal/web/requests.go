@@ -50,10 +50,7 @@ func count(n int) string { return humanize.Comma(int64(n)) }
 
 // counted words a figure that rests on the token counts, and marks it if those are estimated.
 func counted[T any](r *record.Record, figure *T, format func(T) string) string {
-	if figure != nil && r.TokensSource == record.FromEstimate {
-		return "~" + format(*figure)
-	}
-	return optional(format)(figure)
+	return optional(func(known T) string { return report.About(format(known), r.TokensSource) })(figure)
 }
 
 func requestRows(records []*record.Record, now time.Time) []requestRow {
@@ -80,7 +77,8 @@ func (s *site) requests(r *http.Request) (view, error) {
 	query := r.URL.Query()
 	selected := selectionOf("requests", query, "engine", "model", "client", "finding", "outcome")
 	search := store.Search{Filter: selected.filter(), Finding: query.Get("finding"), Failed: query.Get("outcome") != "", From: query.Get("from")}
-	if search.Newest = requestsPerPage; search.Failed && query.Get("outcome") != "failed" {
+	search.Newest = requestsPerPage
+	if search.Failed && query.Get("outcome") != "failed" {
 		return view{}, refusal{http.StatusBadRequest, fmt.Sprintf("The outcome %q cannot be selected; only failed can.", query.Get("outcome"))}
 	}
 	found, err := s.Store.Search(search)

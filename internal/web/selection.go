@@ -35,7 +35,8 @@ func selectionOf(path string, query url.Values, keys ...string) selection {
 func (s selection) with(pairs ...string) string {
 	query := maps.Clone(s.query)
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}

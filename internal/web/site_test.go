@@ -58,7 +58,8 @@ func (f *fixture) do(method, path, body string, change func(*http.Request)) answ
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	if request.Close = true; change != nil {
+	request.Close = true
+	if change != nil {
 		change(request)
 	}
 	response, err := http.DefaultClient.Do(request)

@@ -78,7 +78,8 @@ func (s *site) serve(build func(*http.Request) (view, error)) http.HandlerFunc {
 		p := page{Live: s.live(), Version: s.Version, Zone: s.now().Format("MST")}
 		built, err := build(r)
 		status := http.StatusOK
-		if p.view = built; err != nil {
+		p.view = built
+		if err != nil {
 			status, p.view = problem(err)
 			p.Follows = built.Follows // so that an open page recovers with the database
 		} else if d, ok := p.Data.(document); ok && r.URL.Query().Has("file") {

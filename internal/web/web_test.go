@@ -132,7 +132,8 @@ func TestNamesStayText(t *testing.T) {
 	storetest.Add(t, f.Store, r)
 	for _, path := range []string{"", "requests", "requests/" + r.ID, linkTo(t, f.get(""), name)} {
 		page := f.get(path)
-		if shows(t, page, name, "50.0"); strings.Contains(page, "<img") {
+		shows(t, page, name, "50.0")
+		if strings.Contains(page, "<img") {
 			t.Errorf("%q has markup from a name", path)
 		}
 	}
@@ -160,7 +161,8 @@ func TestWrongAddressesSayWhatIsWrong(t *testing.T) {
 		{"compare?id=1", 400, "two benchmarks, not 1"},
 	} {
 		a := f.do(http.MethodGet, "/_asiai/"+c.path, "", nil)
-		if shows(t, a.body, c.reason); a.status != c.status {
+		shows(t, a.body, c.reason)
+		if a.status != c.status {
 			t.Errorf("%s: status %d, want %d", c.path, a.status, c.status)
 		}
 	}
@@ -177,7 +179,8 @@ func TestADatabaseThatCannotBeReadCostsOnlyTheHistory(t *testing.T) {
 		}
 	})
 	a := f.do(http.MethodGet, "/_asiai/", "", nil)
-	if shows(t, a.body, "The database cannot be read"); a.status != http.StatusServiceUnavailable {
+	shows(t, a.body, "The database cannot be read")
+	if a.status != http.StatusServiceUnavailable {
 		t.Errorf("status %d", a.status)
 	}
 	shows(t, f.get("live"), "Idle")
@@ -216,7 +219,8 @@ func TestMetricsAndHealthFollowTheTraffic(t *testing.T) {
 	f.await("metrics", `gen_ai_request_model="sim-fast"`)
 	a := f.do(http.MethodGet, "/_asiai/metrics", "", nil)
 	count := regexp.MustCompile(`(?m)^gen_ai_server_time_to_first_token_seconds_count\{.*"sim-fast".*\} 1$`)
-	if f.await("metrics", "time_to_first_token_seconds_count"); !count.MatchString(f.get("metrics")) || !strings.HasPrefix(a.header.Get("Content-Type"), "text/plain") {
+	f.await("metrics", "time_to_first_token_seconds_count")
+	if !count.MatchString(f.get("metrics")) || !strings.HasPrefix(a.header.Get("Content-Type"), "text/plain") {
 		t.Errorf("as %s:\n%s", a.header.Get("Content-Type"), a.body)
 	}
 

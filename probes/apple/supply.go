@@ -35,7 +35,8 @@ func (p Paths) openPowerMode() (sensor.Sensor, error) {
 		if err != nil {
 			return state, fmt.Errorf("%s -g: %w", p.PMSet, err)
 		}
-		if state.PowerMode = powerMode(string(settings)); state.PowerMode == "" {
+		state.PowerMode = powerMode(string(settings))
+		if state.PowerMode == "" {
 			err = sensor.Absent("this Mac has no power modes", "None is needed.")
 		}
 		return state, err

@@ -55,7 +55,8 @@ func (p Paths) openPressure() (sensor.Sensor, error) {
 	levels := map[int64]sensor.Pressure{1: sensor.PressureNormal, 2: sensor.PressureWarn, 4: sensor.PressureCritical}
 	return sensor.Func(func() (state sensor.State, err error) {
 		level, err := s.number("kern.memorystatus_vm_pressure_level", 0)
-		if state.Pressure = levels[level]; state.Pressure == "" && err == nil {
+		state.Pressure = levels[level]
+		if state.Pressure == "" && err == nil {
 			err = fmt.Errorf("unknown memory pressure level %d", level)
 		}
 		return state, err

@@ -144,11 +144,13 @@ func TestBatchedRail(t *testing.T) {
 		t.Fatalf("before the last batch: %v, complete %v", uses, complete)
 	}
 	near(t, "extrapolated joules", 5*6.1, uses[1].Joules, 1e-9)
-	if b.runTo(10 * time.Second); !b.Reached(9100 * ms) {
+	b.runTo(10 * time.Second)
+	if !b.Reached(9100 * ms) {
 		t.Error("the batch is in, but not seen")
 	}
 
-	if uses, complete = newBench(meters...).request(3*time.Second, 5500*ms, 3*time.Second); complete || len(uses) != 1 {
+	uses, complete = newBench(meters...).request(3*time.Second, 5500*ms, 3*time.Second)
+	if complete || len(uses) != 1 {
 		t.Errorf("a span without a whole batch gave %v, complete %v", uses, complete)
 	}
 }
@@ -190,7 +192,8 @@ func TestFrozenCounterAndItsLateJump(t *testing.T) {
 	if !complete || len(uses) != 1 || !b.Reached(70*time.Second) || !slices.Equal(stuck, []string{"cpu"}) {
 		t.Errorf("while frozen: %v, complete %v, stuck %v", uses, complete, stuck)
 	}
-	if uses, _ = b.request(298*time.Second, 302*time.Second, 0); len(uses) != 1 {
+	uses, _ = b.request(298*time.Second, 302*time.Second, 0)
+	if len(uses) != 1 {
 		t.Errorf("the jump was charged to a request: %v", uses)
 	}
 }
@@ -203,7 +206,8 @@ func TestIdleBaselineIgnoresRequestsAndPassingLoad(t *testing.T) {
 	uses, _ := b.request(10*time.Second, time.Minute, 4*time.Second)
 	near(t, "idle joules", 100, uses[0].IdleJoules, 1e-9)
 
-	if uses, _ = newBench(meter{rail: "gpu", joules: steady(9)}).request(0, time.Minute, 0); uses[0].HasIdle {
+	uses, _ = newBench(meter{rail: "gpu", joules: steady(9)}).request(0, time.Minute, 0)
+	if uses[0].HasIdle {
 		t.Error("there is a baseline, though the machine was never idle")
 	}
 }

@@ -46,7 +46,8 @@ func TestGPUWithoutACounterIsIntegrated(t *testing.T) {
 		t.Errorf("got %v W", watts)
 	}
 	var dump bytes.Buffer
-	if s.Dump(&dump); !strings.Contains(dump.String(), "(code 3)\t20000 mW") {
+	s.Dump(&dump)
+	if !strings.Contains(dump.String(), "(code 3)\t20000 mW") {
 		t.Errorf("the dump is %q", &dump)
 	}
 }

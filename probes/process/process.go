@@ -115,7 +115,8 @@ func (t *Table) Engine(kind engine.Kind, port int) Engine {
 // instant, so a reused id can make a loop; hence the bound.
 func (t *Table) supervisor(pid int) (command, bool) {
 	for range len(t.parent) {
-		if pid = t.parent[pid]; pid == 0 {
+		pid = t.parent[pid]
+		if pid == 0 {
 			break
 		}
 		if c := t.commands[pid]; c.kind() != "" {

@@ -57,7 +57,8 @@ func (cards amdPower) Read() (reading sensor.Reading, err error) {
 		var microwatts int64
 		if !card.asleep() {
 			var readErr error
-			if microwatts, readErr = card.hwmon.number(card.powerFile); readErr != nil {
+			microwatts, readErr = card.hwmon.number(card.powerFile)
+			if readErr != nil {
 				err = readErr
 				continue
 			}

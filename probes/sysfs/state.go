@@ -109,7 +109,8 @@ func (d dir) openMemory() (sensor.Sensor, error) {
 			return &all, new(all - free)
 		}
 		_, state.SwapUsed = used("SwapTotal", "SwapFree")
-		if state.MemoryTotal, state.MemoryUsed = used("MemTotal", "MemAvailable"); state.MemoryTotal == nil {
+		state.MemoryTotal, state.MemoryUsed = used("MemTotal", "MemAvailable")
+		if state.MemoryTotal == nil {
 			return state, errors.New("/proc/meminfo lacks MemTotal or MemAvailable")
 		}
 		return state, nil

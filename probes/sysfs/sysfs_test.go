@@ -119,7 +119,8 @@ func TestRAPLCountsEachJouleOnceAcrossAWrap(t *testing.T) {
 		diff(t, 1.0, step("1000000")) // no package wraps that far in a second: a reset
 
 		var dump bytes.Buffer
-		if s.Dump(&dump); !strings.Contains(dump.String(), "intel-rapl:0/energy_uj\t1000000") {
+		s.Dump(&dump)
+		if !strings.Contains(dump.String(), "intel-rapl:0/energy_uj\t1000000") {
 			t.Errorf("the dump is %q", &dump)
 		}
 	})

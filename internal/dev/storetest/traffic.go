@@ -62,7 +62,8 @@ func (tr Traffic) Fill(t testing.TB, s *store.Store, see func(*record.Record)) {
 		if see != nil {
 			see(r)
 		}
-		if batch = append(batch, r); len(batch) == 700 || i == tr.Requests-1 {
+		batch = append(batch, r)
+		if len(batch) == 700 || i == tr.Requests-1 {
 			Add(t, s, batch...)
 			batch = nil
 		}

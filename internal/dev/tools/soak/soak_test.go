@@ -121,7 +121,8 @@ func TestSoak(t *testing.T) {
 	}
 	var collectorDown atomic.Bool
 	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(io.Discard, r.Body); collectorDown.Load() {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if collectorDown.Load() {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	}))
@@ -213,7 +214,8 @@ func checkRecords(t *testing.T, history *exec.Cmd, sent []*kind) {
 	for _, count := range seen {
 		missing, doubled = missing+max(1-count, 0), doubled+max(count-1, 0)
 	}
-	if t.Logf("records: %v; %d missing, %d doubled, %d wrong", outcomes, missing, doubled, wrong); missing+doubled+wrong > 0 {
+	t.Logf("records: %v; %d missing, %d doubled, %d wrong", outcomes, missing, doubled, wrong)
+	if missing+doubled+wrong > 0 {
 		t.Fail()
 	}
 }
