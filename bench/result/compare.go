@@ -37,7 +37,12 @@ type Change struct {
 }
 
 // The verdicts of a Change.
-const Better, Worse, Same, Undecided = "better", "worse", "same", "unknown"
+const (
+	Better    = "better"
+	Worse     = "worse"
+	Same      = "same"
+	Undecided = "unknown"
+)
 
 // Compare sets two benchmarks, with their runs, side by side. The rules are those of a.
 func (rules Rules) Compare(a, b *Report) *Comparison {

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// DefaultRuns is the methodology's number of runs a prompt, and MaxRuns the most.
-	DefaultRuns, MaxRuns = 3, 100
+	// DefaultRuns is the methodology's number of runs a prompt.
+	DefaultRuns = 3
+	MaxRuns     = 100
 	// EstimateError is how wrong, in percent, a count made from characters can be.
 	EstimateError = 25
 )

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,7 +62,7 @@ func restoreAfter(t *testing.T, pause time.Duration, fake *changing) string {
 }
 
 func ollamaHolding(running ...fakeengine.Model) routes {
-	all := append(running, fakeengine.Model{Name: "m"}, fakeengine.Model{Name: "embedder"})
+	all := slices.Concat(running, []fakeengine.Model{{Name: "m"}, {Name: "embedder"}})
 	return fakeengine.OllamaPages("1", lo.UniqBy(all, func(m fakeengine.Model) string { return m.Name })...)
 }
 
