@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"flag"
 	"log/slog"
 	"strings"
 	"testing"
@@ -23,6 +24,12 @@ import (
 	"asiai-proxy/internal/store"
 	"asiai-proxy/probes"
 )
+
+// These tests mostly wait for the pipeline's next batch, so more of them can run at once than there are cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the flag exists, and -parallel still overrides this
+	m.Run()
+}
 
 // A lab is a machine with known readings and one database.
 type lab struct {

@@ -22,6 +22,7 @@ import (
 	"asiai-proxy/bench/result"
 	"asiai-proxy/bench/session"
 	"asiai-proxy/bench/warning"
+	"asiai-proxy/bench/wording"
 	"asiai-proxy/internal/dev/benchtest"
 	"asiai-proxy/internal/dev/fakeengine"
 	"asiai-proxy/internal/dev/otlptest"
@@ -280,7 +281,7 @@ func TestAVariantRunsOnlyForItsTurn(t *testing.T) {
 		}}
 	}
 	l.variants = []session.Variant{variant("-t 1", 50), variant("-x", 0), variant("-t 2", 100)}
-	bystander := fakeengine.Ollama("bystander", 50)
+	bystander := fakeengine.Ollama("o", 50) // whose name they share
 	r := l.run(l.plan("code"), bystander)
 	want.Equal(t, "course", strings.Join(course, ", "), "start -t 1, stop -t 1, start -t 2, stop -t 2")
 	want.Equal(t, "calls to an engine of the user's", len(bystander.Seen())+len(bystander.Unloads()), 0)
@@ -288,6 +289,9 @@ func TestAVariantRunsOnlyForItsTurn(t *testing.T) {
 	stored, err := history.Load(l.db(), r.ID)
 	want.NoError(t, err)
 	want.Says(t, benchtest.Text(stored), "o -t 2 wins, 2.00 times as fast as o -t 1")
+	var table strings.Builder
+	want.NoError(t, wording.WriteCSV(&table, stored))
+	want.Says(t, table.String(), ",variant\n", ",'-t 2\n")
 	if r.Series(r.Results[0]) == r.Series(r.Results[1]) {
 		t.Error("one variant would be the other's baseline")
 	}
@@ -299,8 +303,30 @@ func TestADeepPromptHasItsPrefillRateInEverySink(t *testing.T) {
 	l.options.OTLP = collector.GRPC
 	p := l.plan()
 	p.ContextSizes, p.Runs = []int{result.Kilo}, 1
-	run := l.run(p, fakeengine.Ollama("o", 50)).Results[0].Runs[0]
-	want.Near(t, "prefill rate", run.PrefillTokPerSec, float64(*run.PromptTokens)/0.020, 1e-9)
+	// Its model is not listed as loaded, so only the benchmark knows that the wait held no load.
+	f := fakeengine.Plain("e")
+	f.Pages = fakeengine.Pages{"/v1/models": `{"data":[{"id":"m","owned_by":"exo"}]}`}
+	f.Interval = 20 * time.Millisecond // no burst, even on a busy machine
+	r := l.run(p, f)
+	run := r.Results[0].Runs[0]
+	want.Near(t, "prefill rate", run.PrefillTokPerSec, 1e3*float64(*run.PromptTokens) / *run.TTFTClientMs, 1e-9)
+	want.Says(t, benchtest.Text(r), "Prefill tok/s", "J/request")
 	exported := lo.CountBy(collector.Spans(), func(span *tracepb.Span) bool { return otlptest.Attributes(span.Attributes)["asiai.prefill.rate"] != "" })
 	want.Equal(t, "spans with the rate", exported, 1)
+}
+
+func TestAConversationHearsTheEngineAndEachContextIsWarmedUp(t *testing.T) {
+	l, f := newLab(t), fakeengine.Ollama("o", 50)
+	p := l.plan()
+	p.Cache, p.ContextSizes, p.Runs = true, []int{result.Kilo, 2 * result.Kilo}, 1
+	f.Before = func(w http.ResponseWriter, r *http.Request, _ int) bool {
+		fmt.Fprintln(w, `{"message":{"content":"My reply."}}`)
+		return false
+	}
+	l.run(p, f)
+	warmUps := lo.FilterMap(f.Seen(), func(q fakeengine.Request, _ int) (int, bool) {
+		return q.Options.NumCtx, strings.HasPrefix(q.Prompt, "Count")
+	})
+	want.Equal(t, "the contexts of the warm-ups", fmt.Sprint(warmUps), "[1024 2048]")
+	want.Equal(t, "replies in the last turn", strings.Count(f.Seen()[len(f.Seen())-1].Prompt, "My reply."), 3)
 }

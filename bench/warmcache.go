@@ -43,7 +43,7 @@ func (r *runner) emptyCaches(ctx context.Context, script workload.Script) bool {
 		return c.Found.SwapsModels() && c.Server.State().Holds(c.Model)
 	})
 	if c, found := lo.Find(loaded, func(c *session.Contender) bool { return c.Found.Traits().LosesSettings }); found {
-		r.WarnNow(warning.CacheKept.With(c.Found.Traits().Title))
+		r.WarnNow(warning.CacheKept.With(c.Found.Kind.Title()))
 		return false
 	}
 	if c, found := lo.Find(r.Standing(), func(c *session.Contender) bool { return r.mayHideCache(c, script) }); found {

@@ -60,7 +60,7 @@ func LoadFiguresOf(result *Result, slo SLO) *LoadFigures {
 		f.ITLMaxMs = new(slices.Max(longest))
 	}
 	if slo != (SLO{}) {
-		share := float64(len(keep(runs, slo.metBy))) / float64(f.Requests)
+		share := float64(lo.CountBy(runs, slo.metBy)) / float64(f.Requests)
 		f.SLOShare, f.MeetsSLO = &share, new(share >= SLOShare)
 	}
 	return f

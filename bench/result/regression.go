@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/stats"
 	"asiai-proxy/internal/text"
@@ -63,7 +65,7 @@ func (rules Rules) BaselineOf(r *Report, result *Result) *Baseline {
 		// Under load the requests of a run make one value, so one that is throttled spoils the rest.
 		spoilt[run.Run] = spoilt[run.Run] || run.Throttled() && rules.Together
 	}
-	fair := keep(result.Runs, func(run *Run) bool { return !run.Throttled() && !spoilt[run.Run] })
+	fair := lo.Filter(result.Runs, func(run *Run, _ int) bool { return !run.Throttled() && !spoilt[run.Run] })
 	if result.Forced || len(fair) == 0 {
 		return nil
 	}

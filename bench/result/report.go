@@ -1,5 +1,5 @@
-// Package result holds what a benchmark measured, and the pure functions from its runs to figures,
-// verdicts and regressions. It does no I/O and writes no sentence. docs/methodology.md has the formulas.
+// Package result holds what a benchmark measured, and the functions from its runs to figures,
+// verdicts and regressions. They do no I/O, read no clock and hold no sentence. docs/methodology.md has the formulas.
 package result
 
 import (

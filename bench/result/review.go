@@ -17,9 +17,9 @@ const longestTTFTMs, mostTokPerSec = 60_000, 500
 
 func commonDoubts() []Check {
 	return []Check{
-		{warning.SlowTTFT, func(run *Run) bool { return record.Or(run.TTFTClientMs, 0) > longestTTFTMs }},
-		{warning.ImplausibleSpeed, func(run *Run) bool { return record.Or(run.TokPerSec, 0) > mostTokPerSec }},
-		{warning.EstimatedTokens, func(run *Run) bool { return run.TokensSource == record.FromEstimate }},
+		{Warning: warning.SlowTTFT, Applies: func(run *Run) bool { return record.Or(run.TTFTClientMs, 0) > longestTTFTMs }},
+		{Warning: warning.ImplausibleSpeed, Applies: func(run *Run) bool { return record.Or(run.TokPerSec, 0) > mostTokPerSec }},
+		{Warning: warning.EstimatedTokens, Applies: func(run *Run) bool { return run.TokensSource == record.FromEstimate }},
 	}
 }
 
@@ -29,7 +29,7 @@ func (rules Rules) Warn(r *Report) {
 		if result.Error != "" {
 			r.Warnings.Add(warning.EngineFailed.Because(result.Cause).With(result.Subject, result.Error))
 		}
-		r.reviewDropped(result)
+		rules.reviewDropped(r, result)
 	}
 	// A sweep has the same trouble at most of its points; once is enough.
 	for _, results := range r.ByContender() {
@@ -48,21 +48,24 @@ func (rules Rules) Warn(r *Report) {
 	}
 }
 
-func (r *Report) reviewDropped(result *Result) {
+func (rules Rules) reviewDropped(r *Report, result *Result) {
 	for _, runs := range lo.PartitionBy(result.Dropped, func(run *Run) string { return run.Dropped }) {
-		switch first, count := runs[0], warning.Runs(len(runs)); first.Dropped {
-		case warning.RunFailed.Code():
+		first, count := runs[0], warning.Runs(len(runs))
+		drop, isOwn := lo.Find(rules.Drops, func(c Check) bool { return c.Warning.Code() == first.Dropped })
+		if !isOwn {
 			r.Warnings.Add(warning.RunFailed.Because(first.Cause).With(result.Subject, count, first.Prompt, Problem(&first.Record)))
-		case warning.ContextCut.Code():
-			r.Warnings.Add(warning.ContextCut.With(result.Subject, count, *first.PromptTokens, first.ExpectedPromptTokens, result.ContextSize))
-		case warning.NoRate.Code():
-			r.Warnings.Add(warning.NoRate.With(result.Subject, count))
+			continue
 		}
+		facts := []any{result.Subject, count}
+		if drop.Facts != nil {
+			facts = append(facts, drop.Facts(result, first)...)
+		}
+		r.Warnings.Add(drop.Warning.With(facts...))
 	}
 }
 
 func (r *Report) reviewMachine(c Contender, runs []*Run) {
-	if hot := keep(runs, (*Run).Throttled); len(hot) > 0 {
+	if hot := lo.Filter(runs, func(run *Run, _ int) bool { return run.Throttled() }); len(hot) > 0 {
 		worst := slices.MinFunc(hot, func(a, b *Run) int { return cmp.Compare(*a.ThermalSpeedLimit, *b.ThermalSpeedLimit) })
 		r.Warnings.Add(warning.Throttled.With(c, warning.Runs(len(hot)), worst.ThermalLevel, *worst.ThermalSpeedLimit))
 	}

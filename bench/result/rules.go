@@ -27,6 +27,8 @@ type Rules struct {
 type Check struct {
 	Warning warning.Kind
 	Applies func(*Run) bool
+	// Facts, if set, gives what the warning of a drop says of the first run, after the subject and the count.
+	Facts func(of *Result, first *Run) []any
 }
 
 // ReasonToDrop returns the code of a warning, or "" for a run to keep.

@@ -43,10 +43,6 @@ func Problem(rec *record.Record) string {
 	return strings.TrimSuffix(cmp.Or(rec.Error, string(rec.Outcome)), ".")
 }
 
-func keep(runs []*Run, wanted func(*Run) bool) []*Run {
-	return lo.Filter(runs, func(run *Run, _ int) bool { return wanted(run) })
-}
-
 // RunsOf returns the kept runs of several results.
 func RunsOf(results ...*Result) []*Run {
 	return lo.FlatMap(results, func(x *Result, _ int) []*Run { return x.Runs })

@@ -95,7 +95,7 @@ func (s *Session) Send(ctx context.Context, to *Contender, what workload.Request
 	if what.Reply != nil {
 		each = func(c dialect.Chunk) { what.Reply.WriteString(c.Text) }
 	}
-	r.Status, r.Err = s.post(ctx, s.relay+proxy.PinPrefix+to.Engine, s.key, header, what.Call, heard, each)
+	r.Status, r.Err = s.post(ctx, s.relay+proxy.PinPrefix+to.Found.Name, s.key, header, what.Call, heard, each)
 	return r
 }
 

@@ -25,7 +25,7 @@ import (
 
 // Hooks are what a caller gives beside the plan, which is only data.
 type Hooks struct {
-	Tell     event.Listener
+	Tell     event.Listener  // required
 	Abandon  <-chan struct{} // if closed, the engines are not waited for to be as they were
 	Variants []Variant       // if there are any, they are the contenders, and no running engine is touched
 }

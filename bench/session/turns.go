@@ -35,7 +35,7 @@ func (s *Session) InTurn(ctx context.Context, work float64, measure func(*Conten
 			s.stopVariant(c)
 		case isLast && c.Found.SwapsModels() && c.Found.Holds(c.Model): // it would only be loaded again
 		case c.isUsersOwn():
-			s.Warnings.Add(warning.KeptForItsSettings.With(c, c.Found.Traits().Title))
+			s.Warnings.Add(warning.KeptForItsSettings.With(c, c.Found.Kind.Title()))
 		default:
 			s.Unload(ctx, c)
 		}
@@ -52,11 +52,14 @@ func (s *Session) startVariant(ctx context.Context, c *Contender) error {
 	if err != nil {
 		return err
 	}
-	if c.Server, err = s.Stack.Registry.Add(engine.Upstream{Name: c.Engine, URL: at}, ""); err != nil {
+	if c.Server, err = s.Stack.Registry.Add(engine.Upstream{URL: at}, ""); err != nil {
 		stop()
 		return err
 	}
 	c.Found, c.stop = c.Server.Refresh(ctx, 0), stop
+	if c.Found.Traits().Simulated && !s.Stack.Demo {
+		return errors.New("it is the simulated engine, whose results need --demo")
+	}
 	return nil
 }
 

@@ -21,14 +21,14 @@ func TestValidateAgainstTheReference(t *testing.T) {
 	parts, err := stack.Open(stack.Options{Demo: true, DataDir: t.TempDir(), Log: slog.New(slog.DiscardHandler), Sensors: probetest.NewFake().Config()})
 	want.NoError(t, err)
 	defer parts.Close(t.Context())
-	v, err := Run(t.Context(), parts, plan.Options{Runs: 2, MaxTokens: 40, Timeout: time.Minute}, session.Hooks{Tell: func(event.Event) {}})
+	v, err := Run(t.Context(), parts, plan.Options{Runs: 1, MaxTokens: 200, Timeout: time.Minute}, session.Hooks{Tell: func(event.Event) {}})
 	want.NoError(t, err)
 	if len(v.Results) != 1 || len(v.Results[0].Methods) != 3 || len(v.Accuracy) != 2 {
 		t.Fatal(v.Warnings, want.JSON(t, v))
 	}
 	// How close they come is for a quiet machine to say; here they must measure the same thing.
 	for _, m := range v.Results[0].Methods {
-		want.Equal(t, m.Method+" runs", len(m.Rates), 2)
+		want.Equal(t, m.Method+" runs", len(m.Rates), 1)
 		want.Near(t, m.Method, m.MedianRate, 400, 0.75)
 	}
 	for i, a := range v.Accuracy {
@@ -45,4 +45,13 @@ func TestValidateAgainstTheReference(t *testing.T) {
 func TestAValidationSaysWhenItsRunsAreTooFew(t *testing.T) {
 	v := &Validation{Results: []*CrossCheck{{ProxyRatePercent: new(3.0)}}}
 	want.Says(t, fmt.Sprint(v.Document().Verdicts), "+3.0% (too few runs to tell")
+}
+
+func TestTheProxyIsSetAgainstTheDirectStream(t *testing.T) {
+	for says, rates := range map[string][]float64{"+0.0% (within the noise": {99, 100, 101}, "-20.0% (beyond the noise": {79, 80, 81}} {
+		direct, proxied := &Method{Rates: []float64{99, 100, 101}, TTFTs: []float64{10}}, &Method{Rates: rates, TTFTs: []float64{12}}
+		check := &CrossCheck{Methods: []*Method{direct, proxied}}
+		check.summarize(direct, proxied)
+		want.Says(t, fmt.Sprint((&Validation{Results: []*CrossCheck{check}}).Document().Verdicts), says, "TTFT +2.00 ms")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,9 @@ const csvColumns = `benchmark workload time engine engine_version runner model m
 // WriteCSV writes a row for each run, dropped ones too. What is unknown is empty.
 func WriteCSV(w io.Writer, r *result.Report) error {
 	out, columns := csv.NewWriter(w), strings.Fields(csvColumns)
+	if slices.ContainsFunc(r.AllResults(), func(x *result.Result) bool { return x.Variant != "" }) {
+		columns = append(columns, "variant")
+	}
 	_ = out.Write(columns) // Error reports any failure
 	for _, x := range r.AllResults() {
 		for _, run := range x.All() {

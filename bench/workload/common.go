@@ -35,7 +35,12 @@ const (
 )
 
 var (
-	cut       = result.Check{Warning: warning.ContextCut, Applies: func(r *result.Run) bool { return r.CountsUnder(wholePrompt) }}
+	cut = result.Check{
+		Warning: warning.ContextCut, Applies: func(r *result.Run) bool { return r.CountsUnder(wholePrompt) },
+		Facts: func(x *result.Result, first *result.Run) []any {
+			return []any{*first.PromptTokens, first.ExpectedPromptTokens, x.ContextSize}
+		},
+	}
 	uncounted = result.Check{Warning: warning.ContextUnverified, Applies: func(r *result.Run) bool { return r.PromptTokens == nil }}
 	noRate    = result.Check{Warning: warning.NoRate, Applies: func(r *result.Run) bool { return record.Or(r.TokPerSec, 0) <= 0 }}
 	earlyStop = result.Check{Warning: warning.EarlyStop, Applies: func(r *result.Run) bool {

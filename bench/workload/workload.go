@@ -22,8 +22,9 @@ type Workload struct {
 	result.Rules
 
 	Script func(plan.Plan) Script
-	isFor  func(plan.Plan) bool
-	made   func(result.Point, *result.Run) bool // tells it from the others by a first run alone
+	// Every workload but the standard one has these two.
+	isFor func(plan.Plan) bool
+	made  func(result.Point, *result.Run) bool // tells it from the others by a first run alone
 
 	Title, PointTitle string // the first is empty for the standard one
 	ShowsServerTTFT   bool
@@ -33,7 +34,7 @@ type Workload struct {
 // Standard names the methodology's workload.
 const Standard result.Workload = "standard"
 
-// find returns the first workload that matches, or else the standard one.
+// find returns the first workload that matches, or else the standard one. The more particular ones come first.
 func find(matches func(Workload) bool) Workload {
 	return lo.FindOrElse([]Workload{replay(), load(), cache(), depth()}, standard(), matches)
 }

@@ -58,6 +58,7 @@ func (s *standIn) Count(_ context.Context, call dialect.Call) (int, error) {
 func (s *standIn) Measure(ctx context.Context, run *result.Run, what Request) error {
 	tokens, _ := s.Count(ctx, what.Call)
 	run.Outcome, run.PromptTokens, run.TokPerSec, run.TTFTClientMs, run.FinishReason = record.OK, lo.EmptyableToPtr(tokens), new(50.0), new(9.0), "length"
+	run.EnergyJoules, run.VRAMBytes, run.PrefillTokPerSec = new(3.0), new(int64(1<<30)), new(500.0)
 	if what.Reply != nil {
 		what.Reply.WriteString("reply")
 	}
@@ -126,7 +127,7 @@ func TestDepthIsSizedByTheEngineAndVerified(t *testing.T) {
 		}
 	}
 	want.Says(t, want.JSON(t, whole.requests[1].Body), `"num_ctx":131072`, `"truncate":false`)
-	want.Says(t, described(r), "Context", "Generation speed (higher is better)", "e, 128k")
+	want.Says(t, described(r), "Context", "Generation speed (higher is better)", "e, 128k", "Prefill speed", "Energy for one request", "1024 MiB")
 
 	r = (&standIn{context: 4000}).run(t, p)
 	want.Equal(t, "failed", r.Failed[0].String(), "e m (128k)")

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 )
@@ -284,4 +285,11 @@ func TestMemoryIsBounded(t *testing.T) {
 	if len(s.models) != maxModels {
 		t.Errorf("%d models are kept", len(s.models))
 	}
+}
+
+func TestUnpluggingIsNamedAsAnUpgradeIs(t *testing.T) {
+	b := &baseline{setup: record.Setup{OnBattery: new(false)}, streak: []float32{10}}
+	q := inquiry{rec: &record.Record{Machine: record.Machine{OnBattery: new(true)}}}
+	q.explainDecline(b, 1000, "slowly")
+	want.Says(t, fmt.Sprint(q.rec.Findings), "for 2 requests of this size since the power supply changed from mains to battery")
 }

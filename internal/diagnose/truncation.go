@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 
 	"asiai-proxy/internal/conversation"
@@ -29,7 +30,7 @@ func (q *inquiry) explainTruncation(previous *conversation.Prompt, read reading)
 		}
 	}
 	q.find(ContextTruncated, lost, "The engine silently dropped part of the prompt to fit a context of %d tokens (%s)%s; %s, or send less.",
-		limit, evidence, cost, q.before.Traits().ContextAdvice)
+		limit, evidence, cost, cmp.Or(q.before.Traits().ContextAdvice, "load the model with a longer context"))
 	return true
 }
 

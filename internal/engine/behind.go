@@ -17,6 +17,8 @@ func (r *Registry) SeeThroughProxies(ctx context.Context) {
 	// A proxy that has just started takes up to a second.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
+	r.changing.Lock()
+	defer r.changing.Unlock()
 	behind := make([][]*Engine, len(r.all()))
 	var asking sync.WaitGroup
 	for i, e := range r.all() {

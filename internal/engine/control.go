@@ -43,7 +43,9 @@ func (e *Engine) Load(ctx context.Context, model string, contextLength int) (*Lo
 func (e *Engine) Unload(ctx context.Context, model string) error {
 	state := e.Refresh(ctx, 0)
 	m, unload := state.Find(model), state.Traits().unload
-	if m == nil || unload == nil {
+	if m != nil && unload == nil && !record.Or(m.Loaded, true) {
+		return nil
+	} else if m == nil || unload == nil {
 		return ErrCannotUnload
 	}
 	if err := unload(ctx, e, m); errors.Is(err, errNoSuchCall) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/samber/lo"
 
 	"asiai-proxy/internal/dev/fakeengine"
+	"asiai-proxy/internal/dev/want"
 )
 
 // A controlled engine has one model, m, and obeys a load or an unload only after two more looks.
@@ -47,6 +49,11 @@ func (c *controlled) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c.unloadedPages.ServeHTTP(w, r)
+}
+
+func TestAModelThatIsNotLoadedNeedsNoCallToUnloadIt(t *testing.T) {
+	r := detect(t, new(bytes.Buffer), routes{"/v1/models": `{"data":[{"id":"m","owned_by":"vllm-mlx"}]}`, "/health": `{"model_loaded":false,"model_name":"m"}`})
+	want.NoError(t, r.Engines()[0].Unload(t.Context(), "m"))
 }
 
 func TestLoadAndUnload(t *testing.T) {

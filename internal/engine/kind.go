@@ -46,9 +46,9 @@ func kinds() map[Kind]*Traits {
 			describe: describeLlamaCpp, load: loadOnRouter, unload: unloadOnRouter, reload: reloadOnRouter,
 		},
 		LMStudio: {
-			Title: "LM Studio", Commands: []string{"lm studio", "lm-studio", "llmster"}, TimedPath: "/api/v0/chat/completions",
-			CountsOnlyIfAsked: true, CutsPrompts: true, LosesSettings: true, ContextAdvice: "load the model with a longer context",
-			own: families{dialect.LMStudio}, lacks: families{dialect.Other}, answersAnyPath: true, swaps: true,
+			Commands: []string{"lm studio", "lm-studio", "llmster"}, TimedPath: "/api/v0/chat/completions",
+			CountsOnlyIfAsked: true, CutsPrompts: true, LosesSettings: true,
+			title: "LM Studio", own: families{dialect.LMStudio}, lacks: families{dialect.Other}, answersAnyPath: true, swaps: true,
 			describe: describeLMStudio, load: loadLMStudio, unload: unloadLMStudio, reload: reloadLMStudio,
 		},
 		MLXLM: {

@@ -14,10 +14,9 @@ import (
 
 // Traits say what a kind of engine can do, and how it behaves. The zero value is a server of which nothing is known.
 type Traits struct {
-	Title      string // as its makers spell it, where that is not its kind
 	Simulated  bool
 	Commands   []string // that serve it: a program or Python module, and the subcommand if it has one
-	HasRunners bool     // its child processes show which backend runs a model
+	HasRunners bool     // its child processes are Ollama's runners, which show the backend
 
 	// Its replies.
 	CountsOnlyIfAsked  bool   // OpenAI-style streams carry counts only with stream_options.include_usage
@@ -36,6 +35,7 @@ type Traits struct {
 	// What its user can change, where that has a name of its own.
 	ContextSetting, ContextAdvice, ParallelAdvice, KeepAdvice string
 
+	title          string           // as its makers spell it, where that is not its kind
 	owner          string           // the owned_by in its list of models, if that identifies it
 	own, lacks     []dialect.Family // the products' own paths that it serves, and the common ones that it does not
 	answersAnyPath bool             // with 200
@@ -72,6 +72,9 @@ func (k Kind) Traits() *Traits { return cmp.Or(knownKinds()[k], &table.unknown) 
 
 // IsKnown reports whether the engine has been identified as a particular product.
 func (k Kind) IsKnown() bool { return knownKinds()[k] != nil }
+
+// Title returns the product's name for a sentence.
+func (k Kind) Title() string { return cmp.Or(k.Traits().title, string(k)) }
 
 // Speaks reports whether the engine serves a family of paths.
 func (k Kind) Speaks(family dialect.Family) bool {

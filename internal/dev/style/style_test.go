@@ -38,11 +38,27 @@ func faultInHeader(init ast.Stmt) string {
 	return "a side effect hides in a header"
 }
 
-func faultsIn(t *testing.T, path string, source any) (faults []string) {
-	files := token.NewFileSet()
+const root = "../../.."
+
+func goFiles(t *testing.T) (paths []string) {
+	want.NoError(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") {
+			paths = append(paths, path)
+		}
+		return err
+	}))
+	return paths
+}
+
+func parse(t *testing.T, files *token.FileSet, path string, source any) *ast.File {
 	file, err := parser.ParseFile(files, path, source, parser.SkipObjectResolution)
 	want.NoError(t, err)
-	for node := range ast.Preorder(file) {
+	return file
+}
+
+func faultsIn(t *testing.T, path string, source any) (faults []string) {
+	files := token.NewFileSet()
+	for node := range ast.Preorder(parse(t, files, path, source)) {
 		if fault := faultIn(node); fault != "" {
 			faults = append(faults, files.Position(node.Pos()).String()+": "+fault)
 		}
@@ -53,12 +69,9 @@ func faultsIn(t *testing.T, path string, source any) (faults []string) {
 func TestTheCodeIsPlain(t *testing.T) {
 	const bad = `package p; func f() { if g(); a {}; switch a = 1; {}; _ = map[bool]int{}[a]; if b, err = g(); err != nil {} }`
 	want.Equal(t, "faults in a bad example", len(faultsIn(t, "", bad)), 3)
-	want.NoError(t, filepath.WalkDir("../../..", func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".go") {
-			for _, fault := range faultsIn(t, path, nil) {
-				t.Error(fault)
-			}
+	for _, path := range goFiles(t) {
+		for _, fault := range faultsIn(t, path, nil) {
+			t.Error(fault)
 		}
-		return err
-	}))
+	}
 }
