@@ -48,7 +48,7 @@ func (f *fleet) feed(t *testing.T) {
 	for range 3 {
 		must(streamChat(f.mini.URL, referenceModel(t, f.mini), 64))(t)
 	}
-	// A silence of five seconds in a reply is a finding.
+	// A silence of a second in a reply is a finding, and one of five leaves no doubt.
 	must(streamChat(f.mini.URL, referenceModel(t, f.mini), 64, "X-Sim-Script", `{"fault":"stall","after":32,"pause":5000000000}`))(t)
 
 	bench := rig.Args("bench", "--demo", "--json", "--prompts", "code", "--runs", "2", "--max-tokens", "64")
@@ -87,14 +87,15 @@ func (f *fleet) checkTrace(t *testing.T) {
 	var id string
 	rig.Eventually(t, func() error {
 		found, err := rig.Get(f.prometheus.URL + "/api/v1/query_exemplars?query=" + query)
-		if id = found.Get("data.0.exemplars.0.labels.trace_id").Str; id == "" {
+		id = found.Get("data.0.exemplars.0.labels.trace_id").Str
+		if id == "" {
 			return errors.Join(err, errors.New("no exemplar"))
+		}
+		if !strings.Contains(f.mini.Stdout(), id) {
+			return fmt.Errorf("the exemplar's trace %s is in none of the proxy's records", id)
 		}
 		return nil
 	})
-	if !strings.Contains(f.mini.Stdout(), id) {
-		t.Errorf("the exemplar's trace %s is in none of the proxy's records", id)
-	}
 	inference := awaitSpan(t, f.jaeger, id, "chat *")
 	expectPositive(t, inference, attribute("asiai.ttft"), attribute("asiai.decode.rate"), attribute("asiai.power.gpu"),
 		attribute("asiai.request.energy"), attribute("asiai.thermal.speed_limit"))
@@ -110,15 +111,21 @@ func (f *fleet) checkBenchmark(t *testing.T) {
 }
 
 func (f *fleet) checkMedians(t *testing.T) {
+	// Both medians are of the same requests, so they share a bucket, and that is 4.4% wide.
+	const bucketPercent = 5
+	var records []gjson.Result
+	for range goodRequests + badRequests {
+		records = append(records, f.studio.Next(t))
+	}
 	for _, figure := range []struct {
 		field, histogram string
 		scale            float64
 	}{
 		{"decode_tok_per_sec", "asiai_decode_rate_per_second", 1},
-		{"ttft_client_ms", "gen_ai_server_time_to_first_token_seconds", 1e3},
+		{"ttft_client_ms", "gen_ai_server_time_to_first_token_seconds", msPerSecond},
 	} {
 		var values []float64
-		for _, record := range f.studio.Records(t) {
+		for _, record := range records {
 			if value := record.Get(figure.field); value.Exists() {
 				values = append(values, value.Float())
 			}
@@ -129,7 +136,7 @@ func (f *fleet) checkMedians(t *testing.T) {
 		const series = `{host_name="studio", asiai_kind="live"}`
 		awaitValue(t, f.prometheus, fmt.Sprintf("sum(%s_count%s) == %d", figure.histogram, series, goodRequests))
 		got := awaitValue(t, f.prometheus, "histogram_quantile(0.5, sum by (le) ("+figure.histogram+"_bucket"+series+"))")
-		expectWithin(t, 5, "Prometheus's median "+figure.field, got*figure.scale, median(values))
+		expectWithin(t, bucketPercent, "Prometheus's median "+figure.field, got*figure.scale, median(values))
 	}
 }
 
@@ -206,7 +213,8 @@ func awaitValue(t *testing.T, prometheus *rig.Process, query string) (value floa
 	t.Helper()
 	rig.Eventually(t, func() error {
 		for _, series := range must(promQL(prometheus, query))(t) {
-			if value = series.Get("value.1").Float(); !math.IsNaN(value) && !math.IsInf(value, 0) {
+			value = series.Get("value.1").Float()
+			if !math.IsNaN(value) && !math.IsInf(value, 0) {
 				return nil
 			}
 		}

@@ -34,12 +34,12 @@ type call func(ctx context.Context, base, model string) (reply, error)
 // Each call has a connection of its own, so that none meets an engine's idle timeout.
 func openAIClient(base string) *openai.Client {
 	return new(openai.NewClient(option.WithBaseURL(base+"/v1/"), option.WithAPIKey(clientKey),
-		option.WithMaxRetries(0), option.WithHeader("Connection", "close")))
+		option.WithMaxRetries(0), option.WithRequestTimeout(rig.Patience), option.WithHeader("Connection", "close")))
 }
 
 func anthropicClient(base string) *anthropic.Client {
 	return new(anthropic.NewClient(anthropicoption.WithBaseURL(base+"/"), anthropicoption.WithAPIKey(clientKey),
-		anthropicoption.WithMaxRetries(0), anthropicoption.WithHeader("Connection", "close")))
+		anthropicoption.WithMaxRetries(0), anthropicoption.WithRequestTimeout(rig.Patience), anthropicoption.WithHeader("Connection", "close")))
 }
 
 func chatParams(model string, tokens int64) openai.ChatCompletionNewParams {

@@ -74,7 +74,7 @@ func checkSpans(t *testing.T, spans, record gjson.Result) {
 		attribute("gen_ai.usage.input_tokens"):  record.Get("prompt_tokens"),
 		attribute("gen_ai.usage.output_tokens"): record.Get("completion_tokens"),
 	})
-	expectWithin(t, 0.01, "the span's TTFT", 1e3*client.Get(attribute("asiai.ttft")).Float(), record.Get("ttft_ms").Float())
+	expectSame(t, "the span's TTFT", msPerSecond*client.Get(attribute("asiai.ttft")).Float(), record.Get("ttft_ms").Float())
 	for _, phase := range []string{"prefill", "decode"} {
 		expect(t, spans.Get(`#(name=="`+phase+`")`), fields{"parentSpanId": client.Get("spanId")})
 	}
@@ -84,8 +84,8 @@ func checkSpans(t *testing.T, spans, record gjson.Result) {
 func checkMetrics(t *testing.T, metrics, record gjson.Result) {
 	t.Helper()
 	for name, want := range map[string]float64{
-		"gen_ai.server.request.duration":    record.Get("duration_ms").Float() / 1e3,
-		"gen_ai.server.time_to_first_token": record.Get("ttft_client_ms").Float() / 1e3,
+		"gen_ai.server.request.duration":    record.Get("duration_ms").Float() / msPerSecond,
+		"gen_ai.server.time_to_first_token": record.Get("ttft_client_ms").Float() / msPerSecond,
 		"asiai.decode.rate":                 record.Get("decode_tok_per_sec").Float(),
 	} {
 		point := metrics.Get(`#(name=="` + name + `").histogram.dataPoints.0`)
@@ -93,7 +93,7 @@ func checkMetrics(t *testing.T, metrics, record gjson.Result) {
 			"count": 1, "exemplars.0.traceId": record.Get("trace_id"),
 			attribute("asiai.engine"): "local", attribute("asiai.kind"): "live", attribute("gen_ai.request.model"): rig.Tiny,
 		})
-		expectWithin(t, 0.01, name, point.Get("sum").Float(), want)
+		expectSame(t, name, point.Get("sum").Float(), want)
 	}
 	usage := map[string]any{}
 	for _, point := range metrics.Get(`#(name=="gen_ai.client.token.usage").histogram.dataPoints`).Array() {

@@ -25,7 +25,8 @@ func TestBenchLeavesOllamaAsItWas(t *testing.T) {
 				return err
 			}
 			// It is later by the time of a load. With the default of five minutes it would be much earlier.
-			if running.Get("models.#.context_length").Raw != "[1024]" || running.Get("models.0.expires_at").Time().Sub(expires).Abs() > 2*time.Minute {
+			off := running.Get("models.0.expires_at").Time().Sub(expires).Abs()
+			if running.Get("models.#.context_length").Raw != "[1024]" || off > rig.Patience {
 				return fmt.Errorf("it holds %s, want a context of 1024 until %s", running, expires)
 			}
 			return nil

@@ -23,11 +23,16 @@ func TestDetectionAndRouting(t *testing.T) {
 		want := []string{rig.MLXModel(t), "smol:latest", rig.SmolLM2, rig.Tiny}
 		// A request waits only briefly for the first look at the engines.
 		rig.Eventually(t, func() error {
+			list, err := openAIClient(proxy.URL).Models.List(t.Context())
+			if err != nil {
+				return err
+			}
 			var got []string
-			for _, model := range must(openAIClient(proxy.URL).Models.List(t.Context()))(t).Data {
+			for _, model := range list.Data {
 				got = append(got, model.ID)
 			}
-			if slices.Sort(got); !slices.Equal(got, want) {
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
 				return fmt.Errorf("/v1/models lists %q, want %q", got, want)
 			}
 			return nil

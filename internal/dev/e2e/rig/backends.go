@@ -67,7 +67,7 @@ func Prometheus(t testing.TB, options ...Option) *Process {
 
 func accepts(port int) func() error {
 	return func() error {
-		connection, err := net.Dial("tcp", Address(port))
+		connection, err := net.DialTimeout("tcp", Address(port), Patience)
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -45,15 +46,18 @@ func llamaServer(t testing.TB, options []Option, args ...string) *Process {
 	s := apply(t, options)
 	args = append(args, "--offline", "--host", "127.0.0.1", "--port", strconv.Itoa(s.port),
 		"--threads", "1", "--threads-batch", "1", "--ctx-size", "4096", "--flash-attn", "off")
-	return start(t, Installed(t, "llama.cpp", "bin/llama-server"), args, oneThread(), s).awaitPath("/health")
+	server := start(t, Installed(t, "llama.cpp", "bin/llama-server"), args, oneThread(), s)
+	server.readingMark = "| processing task"
+	return server.awaitPath("/health")
 }
 
 // Ollama starts a server that holds the given models and no others.
 func Ollama(t testing.TB, models []string, options ...Option) *Process {
 	t.Helper()
 	s := apply(t, options)
-	env := []string{"OLLAMA_HOST=" + Address(s.port), "OLLAMA_NO_CLOUD=1"}
+	env := []string{"OLLAMA_HOST=" + Address(s.port), "OLLAMA_NO_CLOUD=1", "OLLAMA_DEBUG=1"} // only its debug log tells of each prompt
 	server := start(t, Installed(t, "ollama", "bin/ollama"), []string{"serve"}, env, s).awaitPath("/api/version")
+	server.readingMark = "loading cache slot"
 	for _, model := range models {
 		OllamaCreate(t, server.URL, model, model, "")
 	}
@@ -88,6 +92,29 @@ func MLX(t testing.TB, options ...Option) *Process {
 	// It lists the hub's cache folder, which must exist, and would download any model that a request names.
 	env := append(oneThread(), "HF_HUB_CACHE="+t.TempDir(), "HF_HUB_OFFLINE=1")
 	return start(t, Installed(t, "mlx-lm", "bin/mlx_lm.server"), args, env, s).awaitPath("/health")
+}
+
+// Prompts returns the line that llama.cpp or Ollama has logged for each prompt that it began to read.
+func (p *Process) Prompts() (lines []string) {
+	for line := range strings.Lines(p.Stderr()) {
+		if strings.Contains(line, p.readingMark) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// UntilReading calls send, which must not block, and waits until the engine begins to read a prompt.
+func (p *Process) UntilReading(send func()) {
+	p.t.Helper()
+	before := len(p.Prompts())
+	send()
+	Eventually(p.t, func() error {
+		if len(p.Prompts()) == before {
+			return fmt.Errorf("the engine has logged no further %q", p.readingMark)
+		}
+		return nil
+	})
 }
 
 func oneThread() []string {

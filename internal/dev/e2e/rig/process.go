@@ -49,6 +49,7 @@ type Process struct {
 	stdout, stderr string // paths
 	exited         chan struct{}
 	stop           sync.Once
+	readingMark    string // what an engine logs as it begins to read a prompt
 }
 
 // start runs a program with s added to args and env. Of the test's environment it inherits only
@@ -143,12 +144,23 @@ func (p *Process) Output() string {
 	return p.Stdout()
 }
 
+// Freeze stops the program and its children for that long.
+func (p *Process) Freeze(length time.Duration) {
+	p.t.Helper()
+	if err := syscall.Kill(-p.PID(), syscall.SIGSTOP); err != nil {
+		p.t.Errorf("freezing %s: %v", p.cmd.Path, err)
+		return
+	}
+	time.Sleep(length)
+	_ = syscall.Kill(-p.PID(), syscall.SIGCONT) // it fails only if the program has been killed
+}
+
 // Stop sends SIGTERM, waits for the program to end and returns its exit code.
 func (p *Process) Stop() int {
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // it may have ended already
 	select {
 	case <-p.exited:
-	case <-time.After(30 * time.Second):
+	case <-time.After(Patience):
 	}
 	p.Kill()
 	return p.cmd.ProcessState.ExitCode()
@@ -157,5 +169,9 @@ func (p *Process) Stop() int {
 // Kill ends the program and its children at once, as a crash would.
 func (p *Process) Kill() {
 	p.stop.Do(func() { _ = syscall.Kill(-p.PID(), syscall.SIGKILL) }) // the group may be empty
-	<-p.exited
+	select {
+	case <-p.exited:
+	case <-time.After(Patience):
+		p.t.Fatalf("%s outlives SIGKILL", p.cmd)
+	}
 }

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"strconv"
@@ -11,7 +12,13 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-var build = sync.OnceValues(exec.Command("make", "-C", Path("."), "build").CombinedOutput)
+var build = sync.OnceValues(func() ([]byte, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), installTime)
+	defer cancel()
+	command := exec.CommandContext(ctx, "make", "-C", Path("."), "build")
+	command.WaitDelay = Patience
+	return command.CombinedOutput()
+})
 
 // Run starts asiai-proxy, built from this checkout, with the Args given. It has an empty data
 // folder unless DataDir says otherwise, and never looks for engines on their usual ports.
@@ -50,11 +57,48 @@ type Proxy struct {
 	taken int
 }
 
-// Serve starts the proxy and waits until it answers.
+// Serve starts the proxy and waits until it knows each engine that it was given. A request
+// would wait for that for only a second.
 func Serve(t testing.TB, options ...Option) *Proxy {
 	t.Helper()
 	s := apply(t, options)
-	return &Proxy{Process: run(t, []string{"serve", "--json", "--listen", Address(s.port)}, s).awaitPath("/_asiai/health")}
+	process := run(t, []string{"serve", "--json", "--listen", Address(s.port)}, s)
+	return &Proxy{Process: process.await(func() error { return EnginesAreUp(process.URL) })}
+}
+
+// EnginesAreUp returns an error unless the proxy at base has had an answer from each engine that it lists.
+func EnginesAreUp(base string) error {
+	health, err := Get(base + "/_asiai/health")
+	if err != nil {
+		return err
+	}
+	for _, engine := range health.Get("engines").Array() {
+		if !engine.Get("up").Bool() {
+			return fmt.Errorf("the proxy has no answer from %s", engine)
+		}
+	}
+	return nil
+}
+
+// Look returns once the proxy has asked its engines afresh what they hold, as it does for an engine's name that it does not know.
+func (p *Proxy) Look(t testing.TB) {
+	t.Helper()
+	refusal, err := Get(p.To("nobody") + "/v1/models")
+	if !strings.Contains(refusal.Raw, "No engine is named") {
+		t.Errorf("the proxy answered %s (%v)", refusal, err)
+	}
+}
+
+// AwaitActive waits until the engines have that many requests from the proxy.
+func (p *Proxy) AwaitActive(t testing.TB, count int64) {
+	t.Helper()
+	Eventually(t, func() error {
+		health, err := Get(p.URL + "/_asiai/health")
+		if err == nil && health.Get("active_requests").Int() != count {
+			return fmt.Errorf("%s requests are under way, want %d", health.Get("active_requests"), count)
+		}
+		return err
+	})
 }
 
 // To returns the base URL that pins requests to the engine of that name.
@@ -71,7 +115,8 @@ func (p *Proxy) Next(t testing.TB) gjson.Result {
 	t.Helper()
 	var records []gjson.Result
 	Eventually(t, func() error {
-		if records = p.Records(t); len(records) <= p.taken {
+		records = p.Records(t)
+		if len(records) <= p.taken {
 			return fmt.Errorf("the proxy has printed %d records and no further one", len(records))
 		}
 		return nil

@@ -26,6 +26,9 @@ import (
 // Patience bounds every wait. It is long because it only matters when a test is about to fail.
 const Patience = 2 * time.Minute
 
+// Installing may download or compile a large program.
+const installTime = 30 * time.Minute
+
 // Path returns the absolute path of a file of the repository.
 func Path(relative string) string {
 	_, file, _, _ := runtime.Caller(0)
@@ -35,9 +38,11 @@ func Path(relative string) string {
 // Installed returns a file of a component of internal/dev/rigs/install.py, installing that if need be.
 func Installed(t testing.TB, component, file string) string {
 	t.Helper()
-	install := exec.Command("python3", Path("internal/dev/rigs/install.py"), component)
+	ctx, cancel := context.WithTimeout(t.Context(), installTime)
+	defer cancel()
+	install := exec.CommandContext(ctx, "python3", Path("internal/dev/rigs/install.py"), component)
 	var log strings.Builder
-	install.Stderr = &log
+	install.Stderr, install.WaitDelay = &log, Patience
 	folder, err := install.Output()
 	if err != nil {
 		t.Fatalf("installing %s: %v\n%s", component, err, tail(log.String()))
@@ -51,8 +56,9 @@ var givenPorts sync.Map
 // It lies below the ephemeral range, so that no outgoing connection takes it in the meantime.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	for range 100 {
-		port := 20000 + rand.IntN(10000)
+	const lowest, count, tries = 20000, 10000, 100
+	for range tries {
+		port := lowest + rand.IntN(count)
 		if _, given := givenPorts.LoadOrStore(port, true); given {
 			continue
 		}
@@ -74,13 +80,21 @@ func URL(port int) string { return "http://" + Address(port) }
 // Eventually calls check until it returns nil, and fails the test with its last error after Patience.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
+	const pause = 50 * time.Millisecond
 	deadline := time.Now().Add(Patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
 			t.Fatalf("after %v: %v", Patience, err)
 		}
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(pause)
 	}
+}
+
+// Within returns a context that ends after Patience, or with the test.
+func Within(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 // Get returns the body of a reply, read as JSON. Any status but 200 is an error.
@@ -147,4 +161,7 @@ func write(t testing.TB, path, text string) string {
 	return path
 }
 
-func tail(log string) string { return log[max(0, len(log)-3000):] }
+func tail(log string) string {
+	const shown = 3000 // bytes
+	return log[max(0, len(log)-shown):]
+}
