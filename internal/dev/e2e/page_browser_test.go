@@ -58,22 +58,38 @@ func (b *browserTab) quiet() {
 	}
 }
 
+// within returns the tab's context with a deadline, for one step.
+func (b *browserTab) within() context.Context {
+	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	b.t.Cleanup(cancel)
+	return ctx
+}
+
 func (b *browserTab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
-	defer cancel()
-	if err := chromedp.Do(ctx, steps...); err != nil {
+	if err := chromedp.Do(b.within(), steps...); err != nil {
 		b.t.Fatal(err)
 	}
 }
 
 func inBrowser[T any](b *browserTab, script string) T {
 	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
+	value, err := chromedp.Run(b.within(), chromedp.Evaluate[T](script))
 	if err != nil {
 		b.t.Fatalf("%s: %v", script, err)
 	}
 	return value
+}
+
+// until waits for a script to give true.
+func (b *browserTab) until(script string) {
+	b.t.Helper()
+	rig.Eventually(b.t, func() error {
+		if !inBrowser[bool](b, script) {
+			return fmt.Errorf("%s is false", script)
+		}
+		return nil
+	})
 }
 
 // sees waits until the first element that the selector finds is visible and holds each phrase.
@@ -81,7 +97,7 @@ func (b *browserTab) sees(selector string, phrases ...string) {
 	b.t.Helper()
 	script := fmt.Sprintf(`(e => e?.checkVisibility() ? e.innerText.replace(/\s+/g, " ") : "")(document.querySelector(%q))`, selector)
 	rig.Eventually(b.t, func() error {
-		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](script))
+		text, err := chromedp.Run(b.within(), chromedp.Evaluate[string](script))
 		for _, phrase := range phrases {
 			if err == nil && !strings.Contains(text, phrase) {
 				err = fmt.Errorf("%s does not show %q: %q", selector, phrase, text)
@@ -95,7 +111,7 @@ func (b *browserTab) sees(selector string, phrases ...string) {
 func (b *browserTab) click(selector string) {
 	b.t.Helper()
 	rig.Eventually(b.t, func() error {
-		_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`document.querySelector(%q).click(), true`, selector)))
+		_, err := chromedp.Run(b.within(), chromedp.Evaluate[bool](fmt.Sprintf(`document.querySelector(%q).click(), true`, selector)))
 		return err
 	})
 }
@@ -110,6 +126,15 @@ func (b *browserTab) hover(selector string) {
 	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
 }
 
+// awaitFrame waits until the page has been drawn at that width. Only then has it been told of the
+// change, and dropped a tooltip that was placed for the old width.
+func (b *browserTab) awaitFrame(width int64) {
+	b.t.Helper()
+	b.until(fmt.Sprintf(`innerWidth === %d`, width))
+	inBrowser[bool](b, `window.drawn = false, requestAnimationFrame(() => (window.drawn = true)), true`)
+	b.until(`window.drawn`)
+}
+
 // looksRight checks the page on a desktop and a phone, light and dark, and keeps a picture of each.
 func (b *browserTab) looksRight(name string) {
 	b.t.Helper()
@@ -118,14 +143,16 @@ func (b *browserTab) looksRight(name string) {
 		for _, scheme := range []string{"dark", "light"} {
 			b.do(chromedp.EmulateViewport(width, 900))
 			media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
-			if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
+			if _, err := chromedp.Call(b.within(), emulation.SetEmulatedMedia, media); err != nil {
 				b.t.Fatal(err)
 			}
+			b.awaitFrame(width)
 			backgrounds[inBrowser[string](b, `getComputedStyle(document.documentElement).backgroundColor`)] = true
 			if needed := inBrowser[int64](b, `document.documentElement.scrollWidth`); needed > width {
 				b.t.Errorf("%s needs %d pixels on a screen of %d", name, needed, width)
 			}
-			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			const pngQuality = 100 // any less gives a JPEG
+			picture, err := chromedp.Run(b.within(), chromedp.FullScreenshot(pngQuality))
 			if err == nil {
 				err = os.WriteFile(filepath.Join(b.t.ArtifactDir(), fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600)
 			}

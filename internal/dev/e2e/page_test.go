@@ -1,15 +1,12 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -28,18 +25,20 @@ func TestPageFollowsTheTraffic(t *testing.T) {
 	tab.sees("main", "Nothing measured yet", "OPENAI_BASE_URL="+proxy.URL+"/v1")
 	tab.looksRight("empty")
 
-	tab.click("#try + button")
-	rig.Eventually(t, func() error {
-		// Where the browser gives no clipboard, the command is selected instead.
-		if !inBrowser[bool](tab, `document.querySelector("#try + button").textContent === "Copied" || String(getSelection()).startsWith("curl")`) {
-			return errors.New("the command is neither copied nor selected")
-		}
-		return nil
-	})
+	// The button says so only for a moment. Where the browser gives no clipboard, the command is selected instead.
+	inBrowser[bool](tab, `{
+		const button = document.querySelector("#try + button");
+		new MutationObserver(() => (window.copied ||= button.textContent === "Copied")).observe(button, {childList: true});
+		button.click();
+		true
+	}`)
+	tab.until(`window.copied || String(getSelection()).startsWith("curl")`)
 	inBrowser[bool](tab, `getSelection().removeAllRanges(), true`)
 
 	// The command that the page offers fills it, with no reload.
-	if out, err := exec.Command("sh", "-c", inBrowser[string](tab, `document.querySelector("#try").textContent`)).CombinedOutput(); err != nil {
+	offered := exec.CommandContext(rig.Within(t), "sh", "-c", inBrowser[string](tab, `document.querySelector("#try").textContent`))
+	offered.WaitDelay = rig.Patience
+	if out, err := offered.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	tab.sees("main", "The last hour simulated", "Tokens out 200")
@@ -47,7 +46,7 @@ func TestPageFollowsTheTraffic(t *testing.T) {
 	tab.sees(".tooltip", "sim-fast", "tok/s")
 
 	client := `<img src=x> "` + strings.Repeat("long", 40)
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, proxy.URL+"/v1/chat/completions", strings.NewReader(pageChat("sim-slow")))
+	request, _ := http.NewRequestWithContext(rig.Within(t), http.MethodPost, proxy.URL+"/v1/chat/completions", strings.NewReader(pageChat("sim-slow")))
 	request.Header.Set("X-Asiai-Client", client)
 	request.Header.Set("X-Sim-Script", `{"fault": "hang", "after": 5}`)
 	response, err := http.DefaultClient.Do(request)
@@ -77,11 +76,11 @@ func TestPageShowsARealEngineBehindAKey(t *testing.T) {
 	engine := rig.LlamaCPP(t, rig.Tiny)
 	port := rig.FreePort(t)
 	rig.Run(t, rig.Args("serve", "--listen", rig.Address(port), "--api-key", "sesame"), rig.Upstream("llama", engine))
-	page := "http://anyone:sesame@" + rig.Address(port) + "/_asiai/"
-	rig.Eventually(t, func() error { _, err := rig.Get(page + "health"); return err })
+	base := "http://anyone:sesame@" + rig.Address(port)
+	rig.Eventually(t, func() error { return rig.EnginesAreUp(base) })
 
 	tab := openBrowser(t)
-	tab.do(chromedp.Navigate(page))
+	tab.do(chromedp.Navigate(base + "/_asiai/"))
 	tab.sees("main", "Nothing measured yet", "$ASIAI_API_KEY")
 	if _, err := rig.Post(rig.URL(port)+"/v1/chat/completions", pageChat(rig.Tiny), "Authorization", "Bearer sesame"); err != nil {
 		t.Fatal(err)
@@ -95,18 +94,20 @@ func TestPageShowsARealEngineBehindAKey(t *testing.T) {
 func TestPageRestsWhileHidden(t *testing.T) {
 	proxy, tab := rig.Serve(t, rig.Args("--demo")), openBrowser(t)
 	tab.do(chromedp.Navigate(proxy.URL + "/_asiai/connect"))
+	// A page's timers fire in the order they are due, so any poll comes before this one does.
 	inBrowser[bool](tab, `{
+		const threePollsMs = 3000, original = fetch;
 		Object.defineProperty(document, "hidden", {value: true, writable: true});
-		const original = fetch;
-		window.fetch = (...args) => (document.querySelector("h1").append(" fetched"), original(...args));
+		Object.assign(window, {fetches: 0, waited: false, fetch: (...args) => (window.fetches++, original(...args))});
+		setTimeout(() => (window.waited = true), threePollsMs);
 		true
 	}`)
-	time.Sleep(3 * time.Second) // three polls' time
-	if heading := inBrowser[string](tab, `document.querySelector("h1").textContent`); strings.Contains(heading, "fetched") {
-		t.Error("a hidden page polls")
+	tab.until(`window.waited`)
+	if fetches := inBrowser[int](tab, `window.fetches`); fetches > 0 {
+		t.Errorf("a hidden page polled %d times", fetches)
 	}
 	inBrowser[bool](tab, `document.hidden = false, document.dispatchEvent(new Event("visibilitychange"))`)
-	tab.sees("h1", "fetched")
+	tab.until(`window.fetches > 0`)
 }
 
 func TestPageAndReportShowBenchmarks(t *testing.T) {
@@ -127,8 +128,8 @@ func TestPageAndReportShowBenchmarks(t *testing.T) {
 	tab.sees("main", "Benchmark 2 against 1", "simulated", "higher is better")
 	tab.looksRight("comparison")
 
+	tab.quiet() // before the proxy stops, since a poll that fails is logged
 	proxy.Stop()
-	tab.quiet()
 	tab = openBrowser(t)
 	tab.do(chromedp.Navigate("file://" + report))
 	tab.sees("main", "Benchmark 2", "simulated", "tok/s")
@@ -140,6 +141,7 @@ func TestPageAndReportShowBenchmarks(t *testing.T) {
 }
 
 func TestSummaryAgreesWithTheRecords(t *testing.T) {
+	const price, joulesPerKWh = 0.36, 3.6e6
 	data := rig.DataDir(t.TempDir())
 	proxy := rig.Serve(t, data, rig.Args("--demo"))
 	var joules float64
@@ -150,15 +152,14 @@ func TestSummaryAgreesWithTheRecords(t *testing.T) {
 		joules += proxy.Next(t).Get("energy_joules").Float()
 	}
 	proxy.Stop()
-	got := gjson.Parse(rig.Run(t, data, rig.Args("history", "--demo", "--summary", "24h", "--price", "0.36", "--json")).Output())
+	got := gjson.Parse(rig.Run(t, data, rig.Args("history", "--demo", "--summary", "24h", "--price", fmt.Sprint(price), "--json")).Output())
 	if counts := got.Get("[simulated,total.completion_tokens,by_client.#.client,by_client.#.requests]").Raw; counts != `[true,120,["agent","chat"],[2,1]]` {
 		t.Errorf("got %s in %s", counts, got.Raw)
 	}
-	if cost := got.Get("total.cost").Float(); joules == 0 || math.Abs(cost*1e7-joules) > 1e-6 {
-		t.Errorf("%v J at 0.36 a kWh cost %v", joules, cost)
-	}
+	expectSame(t, "the cost", got.Get("total.cost").Float(), price*joules/joulesPerKWh)
 	for _, wrong := range [][]string{{"--summary", "soon"}, {"--summary", "1h", "--price", "-1"}, {"--summary", "1h", "--price", "NaN"}, {"--summary", "1h", "--since", "2h"}} {
-		if run := rig.Run(t, data, rig.Args("history"), rig.Args(wrong...)); run.Wait() != 2 || !strings.Contains(run.Stderr(), wrong[len(wrong)-2]) {
+		run := rig.Run(t, data, rig.Args("history"), rig.Args(wrong...))
+		if code := run.Wait(); code != 2 || !strings.Contains(run.Stderr(), wrong[len(wrong)-2]) {
 			t.Errorf("%q: %s", wrong, run.Stderr())
 		}
 	}
