@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -92,7 +93,8 @@ func (a *agent) body() jsonObject {
 		tool = jsonObject{"type": "function", "name": "read", "parameters": schema}
 	case ollamaPath:
 		options := jsonObject{"num_predict": a.tokens, "temperature": 0}
-		if body["messages"], body["options"] = list, options; a.context > 0 {
+		body["messages"], body["options"] = list, options
+		if a.context > 0 {
 			options["num_ctx"], body["keep_alive"] = a.context, a.keepAlive
 		}
 	default:
@@ -117,7 +119,10 @@ func (a *agent) messages(turn agentTurn, last bool) []jsonObject {
 		reply = jsonObject{"type": "function_call", "call_id": id, "name": "read", "arguments": "{}"}
 		answer = jsonObject{"type": "function_call_output", "call_id": id, "output": turn.text}
 	default:
-		function := jsonObject{"name": "read", "arguments": map[bool]any{false: "{}", true: jsonObject{}}[a.path == ollamaPath]}
+		function := jsonObject{"name": "read", "arguments": "{}"}
+		if a.path == ollamaPath {
+			function["arguments"] = jsonObject{}
+		}
 		reply["content"], reply["tool_calls"] = "", []jsonObject{{"id": id, "type": "function", "function": function}}
 		answer["role"], answer["tool_call_id"] = "tool", id
 	}
@@ -133,9 +138,16 @@ func (a *agent) messages(turn agentTurn, last bool) []jsonObject {
 	return []jsonObject{reply, answer}
 }
 
-func (a *agent) send(base string) error {
+// start sends the request in the background. The function that it returns waits for the reply's end.
+func (a *agent) start(ctx context.Context, base string) (wait func() error) {
+	done := make(chan error, 1)
+	go func() { done <- a.send(ctx, base) }()
+	return func() error { return <-done } // send has a deadline
+}
+
+func (a *agent) send(ctx context.Context, base string) error {
 	body, _ := json.Marshal(a.body()) // maps of strings and numbers always encode
-	request, err := http.NewRequest(http.MethodPost, base+a.path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+a.path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/anthropics/anthropic-sdk-go"
 
@@ -40,9 +39,14 @@ func TestClientThatLeavesFreesTheEngine(t *testing.T) {
 			expectFreed(t)
 		})
 		t.Run(name+"/before any byte of the reply", func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-			defer cancel()
-			if _, err := completions.New(ctx, chatParams(rig.Tiny, endless)); !errors.Is(err, context.DeadlineExceeded) {
+			ctx, leave := context.WithCancel(t.Context())
+			defer leave()
+			request := newChat(chatPath, "endless", 10)
+			request.whole, request.tokens = true, endless
+			var wait func() error
+			engine.UntilReading(func() { wait = request.start(ctx, proxy.URL) })
+			leave()
+			if err := wait(); !errors.Is(err, context.Canceled) {
 				t.Fatalf("the endless request ended with %v", err)
 			}
 			expectFreed(t)
