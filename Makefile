@@ -13,7 +13,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64
 TAGS :=
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 
-.PHONY: build test race lint lint-go lint-python vet e2e dashboard
+.PHONY: build test race lint lint-go lint-python vet e2e e2e-bench dashboard
 
 build:
 	go build -o bin/asiai-proxy ./cmd/asiai-proxy
@@ -48,6 +48,10 @@ lint-python:
 # One test: make e2e RUN=TestBackends. Each test installs what it needs, hence the long timeout.
 e2e:
 	go -C internal/dev/e2e test -v -count=1 -timeout=60m -run '$(RUN)' .
+
+# The figures that depend on the machine, and so are no test's verdict. RUN chooses among them too.
+e2e-bench:
+	go -C internal/dev/e2e test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x .
 
 dashboard:
 	go -C internal/dev/rigs/dashboard run .

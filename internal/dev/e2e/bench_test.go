@@ -6,9 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -18,14 +18,13 @@ import (
 )
 
 // A benchRig runs benchmarks on two real engines that hold the same weights, with one database.
-// The machine may be busy, so its tests assert only differences that are several times over.
 type benchRig struct {
-	*testing.T
+	testing.TB
 	llama, ollama *rig.Process
 	data          string
 }
 
-func newBenchRig(t *testing.T, model string) *benchRig {
+func newBenchRig(t testing.TB, model string) *benchRig {
 	return &benchRig{t, rig.LlamaCPP(t, model), rig.Ollama(t, []string{model}), t.TempDir()}
 }
 
@@ -33,7 +32,8 @@ func newBenchRig(t *testing.T, model string) *benchRig {
 // It returns the option that makes another llama.cpp serve it too.
 func newShallowRig(t *testing.T) (*benchRig, rig.Option) {
 	weights := filepath.Join(t.TempDir(), "shallow.gguf")
-	write := exec.Command(rig.Installed(t, "python-tools", "bin/python"), rig.Path("internal/dev/rigs/models/tiny-gguf.py"), weights, "--layers=2", "--width=256")
+	python := rig.Installed(t, "python-tools", "bin/python")
+	write := exec.CommandContext(rig.Within(t), python, rig.Path("internal/dev/rigs/models/tiny-gguf.py"), weights, "--layers=2", "--width=256")
 	if log, err := write.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, log)
 	}
@@ -133,16 +133,18 @@ func TestBenchComparesRealEngines(t *testing.T) {
 		}
 	}
 	llama, ollama := b.results(report, "llama.cpp", 1)[0], b.results(report, "ollama", 1)[0]
-	for _, run := range llama.Get("runs").Array() { // only the chat template may be cached
-		b.within(run, "cached_tokens", 0, run.Get("prompt_tokens").Float()/2)
+	const templateShare = 0.5 // at most, of these prompts; only the chat template may be cached
+	for _, run := range llama.Get("runs").Array() {
+		b.within(run, "cached_tokens", 0, templateShare*run.Get("prompt_tokens").Float())
 	}
 	b.within(llama, "median_prefill_tok_per_sec", positive, anyMore)
 	b.is(ollama, "median_prefill_tok_per_sec", "") // it counts no cached tokens, and the template is much of these prompts
 	b.is(llama, "ttft_source", "client")
 	b.is(ollama, "ttft_source", "server")
 	b.is(ollama, "runs.0.api", "ollama.generate")
-	b.within(ollama, "load_ms", 10, anyMore)
-	b.within(llama, "resident_bytes", 100<<20, anyMore)
+	const leastLoadMs, leastWeightBytes = 10, 100 << 20 // a load starts a process, and SmolLM2 has 135M weights
+	b.within(ollama, "load_ms", leastLoadMs, anyMore)
+	b.within(llama, "resident_bytes", leastWeightBytes, anyMore)
 	// Beside another Ollama, such as the user's own, its processes cannot be told apart.
 	if ollama.Get("runner").Str == "" && !strings.Contains(report.Get("warnings").Raw, "instances of ollama") {
 		t.Error("Ollama's runner was not stored")
@@ -160,34 +162,22 @@ func TestBenchComparesRealEngines(t *testing.T) {
 }
 
 func TestBenchCatchesASlowedEngine(t *testing.T) {
-	b := &benchRig{T: t, llama: rig.LlamaCPP(t, rig.Tiny), data: t.TempDir()}
+	b := &benchRig{TB: t, llama: rig.LlamaCPP(t, rig.Tiny), data: t.TempDir()}
+	relay := rig.InFrontOf(t, b.llama)
 	args := "bench --max-tokens 10 --fail-on-regression --json -p " + shortPrompts(t)
-	b.start(args).Output()
+	relay.Set(rig.Brake{Gap: steadyGap})
+	before := gjson.Get(b.start(args, relay.Upstream("llama")).Output(), "results.0")
 
-	// The engine now gets a tenth of its time.
-	var throttle sync.WaitGroup
-	done := make(chan struct{})
-	defer throttle.Wait()
-	defer close(done)
-	throttle.Go(func() {
-		for {
-			_ = syscall.Kill(b.llama.PID(), syscall.SIGSTOP) // if it has ended, the benchmark says so
-			time.Sleep(18 * time.Millisecond)
-			_ = syscall.Kill(b.llama.PID(), syscall.SIGCONT)
-			select {
-			case <-done:
-				return
-			case <-time.After(2 * time.Millisecond):
-			}
-		}
-	})
-	slowed := b.start(args)
+	relay.Set(rig.Brake{Gap: farSlowerThan(numbers(before.Get("runs.#.tok_per_sec")))})
+	slowed := b.start(args, relay.Upstream("llama"))
 	if code := slowed.Wait(); code != 4 {
 		t.Fatalf("exit code %d, want 4", code)
 	}
-	regression := gjson.Get(slowed.Stdout(), `regressions.#(metric=="tok_per_sec")`)
+	report := gjson.Parse(slowed.Stdout())
+	regression := report.Get(`regressions.#(metric=="tok_per_sec")`)
 	b.is(regression, "baseline_id", "1")
-	b.within(regression, "change_percent", -100, -40)
+	expectSame(t, "the change", regression.Get("change_percent").Float(),
+		percentAbove(report.Get("results.0.median_tok_per_sec").Float(), before.Get("median_tok_per_sec").Float()))
 	b.is(gjson.Parse(rig.Run(t, rig.Args("compare", "1", "2", "--json"), rig.DataDir(b.data)).Output()), "changes.0.verdict", "worse")
 }
 
@@ -197,13 +187,15 @@ func TestBenchDepth(t *testing.T) {
 	llama := b.results(report, "llama.cpp", 2)
 	// Ollama's default is 4096 tokens, so a whole 5k prompt shows that the context was set.
 	ollama := b.results(b.run("bench --context-size 1k,5k -e ollama -r 1 --max-tokens 16", aChart), "ollama", 2)
-	for _, results := range [][]gjson.Result{llama, ollama} {
-		for _, result := range results {
-			size := result.Get("context_size").Float()
-			b.within(result, "median_prompt_tokens", 0.9*size, size-16)
-			b.within(result, "median_prefill_tok_per_sec", positive, anyMore)
-		}
-		b.within(results[1], "median_ttft_client_ms", results[0].Get("median_ttft_client_ms").Float(), anyMore)
+	const leastFill, replyTokens = 0.9, 16 // the prompt takes what the reply and a small margin leave
+	for _, result := range append(llama, ollama...) {
+		size := result.Get("context_size").Float()
+		b.within(result, "median_prompt_tokens", leastFill*size, size-replyTokens)
+		// Each size has the times of its own run, in which the engine read the prompt before the first token.
+		run := result.Get("runs.0")
+		b.within(result, "median_ttft_client_ms", run.Get("prefill_ms").Float(), run.Get("duration_ms").Float())
+		read := run.Get("prompt_tokens").Float() - run.Get("cached_tokens").Float()
+		expectSame(t, "the prefill rate", result.Get("median_prefill_tok_per_sec").Float(), read/run.Get("prefill_ms").Float()*msPerSecond)
 	}
 }
 
@@ -212,13 +204,39 @@ func TestBenchCache(t *testing.T) {
 	report := b.run("bench --cache -r 2 --max-tokens 8", aChart, "llama.cpp reuses its prompt cache")
 	llama, ollama := b.results(report, "llama.cpp", 1)[0], b.results(report, "ollama", 1)[0]
 	b.is(llama, "cache.reused_source", "engine")
-	b.within(llama, "cache.reused_share", 0.85, 1)
+	const leastReused = 0.85 // a later turn adds only a question and a short reply
+	b.within(llama, "cache.reused_share", leastReused, 1)
+
+	// Ollama tells its cached tokens only to its log, so its share is estimated from times.
+	const turns, laterTurns = 8, 6 // of the two conversations
+	prompts, reusing := b.ollama.Prompts(), 0
+	for _, line := range prompts[len(prompts)-turns:] {
+		if logged(t, line, "used") >= leastReused*logged(t, line, "prompt") {
+			reusing++
+		}
+	}
+	if reusing != laterTurns {
+		t.Errorf("Ollama reused its cache in %d turns, want %d: %q", reusing, laterTurns, prompts)
+	}
 	b.is(ollama, "cache.reused_source", "estimate")
-	b.within(ollama, "cache.reused_share", 0.5, 1)
+	cold, cached := ollama.Get("cache.cold_ttft_ms").Float(), ollama.Get("cache.cached_ttft_ms").Float()
+	expectSame(t, "the cold TTFT", cold, median(numbers(ollama.Get(`runs.#(prompt=="turn_1")#.ttft_client_ms`))))
+	expectSame(t, "the cached TTFT", cached, median(numbers(ollama.Get(`runs.#(prompt!="turn_1")#.ttft_client_ms`))))
+	expectSame(t, "the share not reused", 1-ollama.Get("cache.reused_share").Float(), min(cached/cold, 1))
 
 	b.llama.Stop()
 	b.llama = rig.LlamaCPP(t, rig.Tiny, shallow, rig.Args("--no-cache-prompt"))
 	b.is(b.run("bench --cache --context-size 1k -e llama.cpp --quick --max-tokens 8"), "results.0.cache.verdict", "no")
+}
+
+// logged returns the number that a line of Ollama's log gives for a key.
+func logged(t *testing.T, line, key string) float64 {
+	t.Helper()
+	match := regexp.MustCompile(` ` + key + `=(\d+)`).FindStringSubmatch(line)
+	if match == nil {
+		t.Fatalf("no %s in %q", key, line)
+	}
+	return must(strconv.ParseFloat(match[1], 64))(t)
 }
 
 func TestBenchUnderLoad(t *testing.T) {
@@ -260,7 +278,13 @@ func TestRecordAndReplay(t *testing.T) {
 		report := b.run("replay "+path+flags, aChart, "Request by request")
 		for _, engine := range bothEngines() {
 			result := b.results(report, engine, 1)[0]
-			b.is(result, "runs.#.completion_tokens", "[9,12,7,10,8]")
+			b.is(result, "runs.#", "5")
+			if flags == "" { // paced requests that fall due together may leave in any order
+				b.is(result, "runs.#.completion_tokens", "[9,12,7,10,8]")
+			}
+			for i, tokens := range []string{"9", "12", "7", "10", "8"} {
+				b.is(result, fmt.Sprintf(`runs.#(prompt=="line %d").completion_tokens`, i+1), tokens)
+			}
 			b.within(result, "median_ttft_client_ms", positive, anyMore)
 		}
 	}
@@ -280,24 +304,55 @@ func TestReplayGetsNoHelpFromAnEarlierCache(t *testing.T) {
 
 	again := b.run("replay -e llama.cpp " + path)
 	b.is(again, `warnings.#(code=="cache_warm")#|#`, "1")
-	b.within(again, "results.0.runs.0.cached_tokens", 0, length-5)
+	const questionWords = 5 // each is a token or more, and none may be cached
+	b.within(again, "results.0.runs.0.cached_tokens", 0, length-questionWords)
 }
 
 func TestValidateRealEngines(t *testing.T) {
-	b := newBenchRig(t, rig.Tiny)
-	report := b.run("validate -r 3 --max-tokens 32", "engine's own timings")
+	const runs, tokens = 3, 32
+	b, began := newBenchRig(t, rig.Tiny), time.Now()
+	report := b.run(fmt.Sprintf("validate -r %d --max-tokens %d", runs, tokens), "engine's own timings")
+	elapsedMs, measuredMs := millis(time.Since(began)), 0.0
 	for _, engine := range bothEngines() {
 		result := b.results(report, engine, 1)[0]
 		b.is(result, "methods.#.method", `["engine","direct","proxied"]`)
-		b.within(result, "methods.0.median_ttft_ms", positive, anyMore)
-		b.within(result, "methods.2.rate_difference_percent", -60, 150)
-		b.within(result, "proxy_rate_difference_percent", -60, 150)
+		medians := map[string]float64{}
+		for _, method := range result.Get("methods").Array() {
+			rates, ttfts := numbers(method.Get("decode_tok_per_sec")), numbers(method.Get("ttft_ms"))
+			if len(rates) != runs || len(ttfts) != runs {
+				t.Fatalf("%s has not %d runs in %s", engine, runs, method)
+			}
+			expectPositive(t, method, "median_decode_tok_per_sec", "median_ttft_ms")
+			medians[method.Get("method").Str] = median(rates)
+			for i, rate := range rates {
+				measuredMs += ttfts[i] + (tokens-1)/rate*msPerSecond
+			}
+		}
+		for path, base := range map[string]string{"methods.2.rate_difference_percent": "engine", "proxy_rate_difference_percent": "direct"} {
+			expectSame(t, engine+"'s "+path, result.Get(path).Float(), percentAbove(medians["proxied"], medians[base]))
+		}
+	}
+	if measuredMs > elapsedMs {
+		t.Errorf("requests made one by one took %.0f ms, in a command of %.0f ms", measuredMs, elapsedMs)
+	}
+}
+
+// BenchmarkValidate reports by how much the rate through the proxy lies above that of other requests,
+// timed by the engine and by a direct client.
+func BenchmarkValidate(b *testing.B) {
+	engines := newBenchRig(b, rig.Tiny)
+	for b.Loop() {
+		for _, result := range gjson.Get(engines.start("validate --json").Output(), "results").Array() {
+			engine := result.Get("engine").Str
+			b.ReportMetric(result.Get("methods.2.rate_difference_percent").Float(), "%-above-"+engine)
+			b.ReportMetric(result.Get("proxy_rate_difference_percent").Float(), "%-above-direct-"+engine)
+		}
 	}
 }
 
 func TestBenchOnARouterBesideADuplicate(t *testing.T) {
 	router := rig.LlamaRouter(t, []string{rig.Tiny})
-	b := &benchRig{T: t, llama: router, data: t.TempDir()}
+	b := &benchRig{TB: t, llama: router, data: t.TempDir()}
 	rig.LlamaCPP(t, rig.Tiny) // one that is not measured
 	b.within(b.run("bench --quick --max-tokens 8", "instances of llama.cpp are running"), "results.0.load_ms", positive, anyMore)
 	models, err := rig.Get(router.URL + "/v1/models")
