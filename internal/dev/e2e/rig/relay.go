@@ -42,7 +42,7 @@ func InFrontOf(t testing.TB, engine *Process) *Relay {
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: Address(engine.Port)})
 	forward.Transport = &http.Transport{DisableKeepAlives: true} // llama.cpp closes a kept one without notice
 	forward.ModifyResponse = r.slow
-	forward.ErrorLog = log.New(t.Output(), "relay: ", 0)
+	forward.ErrorLog = log.New(io.Discard, "", 0) // a failure shows in the proxy's record
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		// Otherwise the reply's first byte closes the request's body, which can cut the reply.
 		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always can
