@@ -51,6 +51,7 @@ func TestABodyTravelsWithItsFlightAndIsAlwaysFreed(t *testing.T) {
 		p.Close(t.Context())
 		want.Equal(t, "recorded", fmt.Sprint(recorded), "[late2 early1 fails5]")
 		want.Equal(t, "bytes still held", p.held.Load(), 0)
+		synctest.Wait() // for the warnings, which are written in the background
 		want.Says(t, log.String(), "missing from the recording", "disk full", "pipeline is not keeping up")
 	})
 }
