@@ -319,7 +319,7 @@ func TestAConversationHearsTheEngineAndEachContextIsWarmedUp(t *testing.T) {
 	l, f := newLab(t), fakeengine.Ollama("o", 50)
 	p := l.plan()
 	p.Cache, p.ContextSizes, p.Runs = true, []int{result.Kilo, 2 * result.Kilo}, 1
-	f.Before = func(w http.ResponseWriter, r *http.Request, _ int) bool {
+	f.Before = func(w http.ResponseWriter, _ *http.Request, _ int) bool {
 		fmt.Fprintln(w, `{"message":{"content":"My reply."}}`)
 		return false
 	}
