@@ -94,7 +94,8 @@ func NewRegistry(o Options) (*Registry, error) {
 func (r *Registry) Add(u Upstream, key string) (*Engine, error) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
-	if u.Name != "" && slices.ContainsFunc(r.all(), func(e *Engine) bool { return e.Name() == u.Name && e.Name() != e.URL.Host }) {
+	hasName := func(e *Engine) bool { return e.givenName == u.Name || e.State().Kind != "" && e.Name() == u.Name }
+	if u.Name != "" && slices.ContainsFunc(r.all(), hasName) {
 		return nil, fmt.Errorf("two upstreams are named %q", u.Name)
 	}
 	e := r.newEngine(u, key, false)

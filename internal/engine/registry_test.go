@@ -240,3 +240,9 @@ func TestAKindThatCanUnloadCanReload(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoUpstreamsCannotShareANameThatIsAHost(t *testing.T) {
+	upstream, _ := ParseUpstream("localhost=localhost") // it is never called
+	_, err := NewRegistry(Options{Upstreams: []Upstream{upstream, upstream}})
+	want.Says(t, fmt.Sprint(err), `two upstreams are named "localhost"`)
+}

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"asiai-proxy/internal/dev/fakeengine"
 	"asiai-proxy/internal/dev/probetest"
 	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/dialect"
@@ -64,8 +65,8 @@ func (benchSender) Ended(*record.Record)    {}
 func TestABenchmarksPromptsAreNoConversation(t *testing.T) {
 	sampler := probes.Open(probetest.NewFake().Config())
 	defer sampler.Close()
-	upstream, _ := engine.ParseUpstream("127.0.0.1:1") // it is never called
-	registry, err := engine.NewRegistry(engine.Options{Upstreams: []engine.Upstream{upstream}})
+	upstream, _ := engine.ParseUpstream(fakeengine.Plain("e").Start(t))
+	registry, err := engine.NewRegistry(engine.Options{Upstreams: []engine.Upstream{upstream}, Log: slog.New(slog.DiscardHandler)})
 	want.NoError(t, err)
 	defer registry.Close()
 	for sender, findings := range map[Sender]int{nil: 1, benchSender{}: 0} {

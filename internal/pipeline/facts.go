@@ -37,7 +37,8 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	model := state.Find(rec.Model)
 	loadedSince := rec.Outcome == record.OK && (ef.changesContext(rec, e, model) || model != nil && model.Loaded != nil && !*model.Loaded)
 	wentDown := state.Up && (rec.Outcome == record.Unreachable || rec.Outcome == record.Truncated)
-	isNew := rec.Outcome == record.OK && model == nil && state.Kind.IsKnown()
+	mayListIt := state.Kind.IsKnown() || state.Kind == "" // one that has yet to answer a look may be any
+	isNew := rec.Outcome == record.OK && model == nil && mayListIt
 	if loadedSince || wentDown || isNew {
 		state = e.Refresh(ctx, time.Since(rec.Ended()))
 		model = state.Find(rec.Model)
