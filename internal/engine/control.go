@@ -42,13 +42,14 @@ func (e *Engine) Load(ctx context.Context, model string, contextLength int) (*Lo
 // Unload takes a model out of memory, and returns once the engine says that it is gone.
 func (e *Engine) Unload(ctx context.Context, model string) error {
 	state := e.Refresh(ctx, 0)
-	m, unload := state.Find(model), state.Traits().unload
-	if m != nil && unload == nil && !record.Or(m.Loaded, true) {
-		return nil
-	} else if m == nil || unload == nil {
+	m, traits := state.Find(model), state.Traits()
+	switch {
+	case m != nil && !record.Or(m.Loaded, true) && !traits.startsUnlisted:
+		return nil // Ollama would unload a model of another name that has the same weights
+	case m == nil || traits.unload == nil:
 		return ErrCannotUnload
 	}
-	if err := unload(ctx, e, m); errors.Is(err, errNoSuchCall) {
+	if err := traits.unload(ctx, e, m); errors.Is(err, errNoSuchCall) {
 		return ErrCannotUnload
 	} else if err != nil {
 		return err

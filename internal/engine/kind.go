@@ -67,7 +67,7 @@ func kinds() map[Kind]*Traits {
 		Exo: {Commands: []string{"exo", "exo.main"}, owner: "exo", loadsUnseen: true},
 		LlamaSwap: {
 			Commands: []string{"llama-swap"}, LoadingAsReasoning: true,
-			owner: "llama-swap", own: families{dialect.LlamaCpp, dialect.LlamaSwap}, hidesModels: true, swaps: true,
+			owner: "llama-swap", own: families{dialect.LlamaCpp, dialect.LlamaSwap}, hidesModels: true, swaps: true, startsUnlisted: true,
 			describe: describeLlamaSwap, unload: unloadLlamaSwap, reload: reloadLlamaSwap,
 		},
 		Reference: {Simulated: true, CountsOnlyIfAsked: true, CountsCachedTokens: true, owner: "simulated", describe: describeVLLM},

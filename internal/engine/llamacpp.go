@@ -52,10 +52,7 @@ func reloadOnRouter(ctx context.Context, e *Engine, m *Model) error {
 }
 
 func unloadOnRouter(ctx context.Context, e *Engine, m *Model) error {
-	switch {
-	case !m.IsLoaded():
-		return nil
-	case !e.State().Router:
+	if !e.State().Router {
 		return ErrCannotUnload
 	}
 	return e.command(ctx, "/models/unload", map[string]any{"model": m.ID})

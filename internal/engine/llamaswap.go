@@ -34,7 +34,6 @@ func describeLlamaSwap(p *probe, s *State) {
 	}
 }
 
-// unloadLlamaSwap also stops a model that is still starting, and so is not listed as loaded.
 func unloadLlamaSwap(ctx context.Context, e *Engine, m *Model) error {
 	return e.command(ctx, "/api/models/unload/"+escapedName(m.ID), nil)
 }

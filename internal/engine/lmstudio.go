@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-
-	"asiai-proxy/internal/record"
 )
 
 func describeLMStudio(p *probe, s *State) {
@@ -78,7 +76,7 @@ func loadLMStudio(ctx context.Context, e *Engine, m *Model, contextLength int) (
 }
 
 func unloadLMStudio(ctx context.Context, e *Engine, m *Model) error {
-	if len(m.instances) == 0 && record.Or(m.Loaded, true) { // before 0.4.0, which brought the call
+	if len(m.instances) == 0 { // before 0.4.0, which brought the call
 		return ErrCannotUnload
 	}
 	for _, loaded := range m.instances {

@@ -56,9 +56,6 @@ func shortOllamaName(name string) string {
 }
 
 func unloadOllama(ctx context.Context, e *Engine, m *Model) error {
-	if !m.IsLoaded() {
-		return nil // it would unload a model of another name that has the same weights
-	}
 	return e.command(ctx, "/api/generate", map[string]any{"model": m.ID, "keep_alive": 0})
 }
 

@@ -43,6 +43,7 @@ type Traits struct {
 	ignoresNames   bool             // it answers with what it holds, whatever is asked for
 	hidesModels    bool             // some are unlisted, and it refuses other names without harm
 	swaps          bool             // it loads and unloads as asked, and lists what it holds
+	startsUnlisted bool             // a model that is still starting holds memory, and is not yet listed as loaded
 	loadsUnseen    bool             // it loads on first use, and does not say so
 
 	// These are nil where there is nothing to do.
