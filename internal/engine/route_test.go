@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"asiai-proxy/internal/dev/captures"
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/dialect"
 )
 
@@ -53,15 +54,6 @@ func wantRoute(t *testing.T, r *Registry, path, model, want string) {
 	}
 	if got != want {
 		t.Errorf("%s for %q goes to %s, want %s", path, model, got, want)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never: " + what)
-		}
 	}
 }
 
@@ -149,7 +141,7 @@ func TestAStoppedEngineIsPassedOverUntilItGoesOn(t *testing.T) {
 	}
 	wantRoute(t, r, "/api/chat", "tiny", "ollama") // no other has the path
 	stopped.become(captures.Ollama(t))
-	eventually(t, "up again", func() bool { return isUp(ollama) })
+	want.Eventually(t, "up again", func() bool { return isUp(ollama) })
 	wantRoute(t, r, chat, "tiny", "ollama")
 }
 

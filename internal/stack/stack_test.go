@@ -37,17 +37,10 @@ type running struct {
 	records chan *record.Record
 }
 
-func succeed(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func run(t *testing.T, sensors probes.Config, otlp string, sinks ...pipeline.Sink) *running {
 	t.Helper()
 	reference, err := simengine.Start(simengine.Model{Name: "sim", Latency: 20 * time.Millisecond, Interval: 10 * time.Millisecond})
-	succeed(t, err)
+	want.NoError(t, err)
 	t.Cleanup(func() { reference.Close() })
 	return runBefore(t, reference.URL, sensors, otlp, sinks...)
 }
@@ -55,21 +48,21 @@ func run(t *testing.T, sensors probes.Config, otlp string, sinks ...pipeline.Sin
 func runBefore(t *testing.T, engineURL string, sensors probes.Config, otlp string, sinks ...pipeline.Sink) *running {
 	t.Helper()
 	upstream, err := engine.ParseUpstream(engineURL)
-	succeed(t, err)
+	want.NoError(t, err)
 	r := &running{t: t, records: make(chan *record.Record, 100)}
 	r.Stack, err = Open(Options{
 		Engines: engine.Options{Upstreams: []engine.Upstream{upstream}}, Sensors: sensors, DataDir: t.TempDir(), OTLP: otlp, Log: logging.New(&r.log),
 	})
-	succeed(t, err)
+	want.NoError(t, err)
 	r.Sampler.Measure(t.Context())
-	succeed(t, r.Start(t.Context(), "test", pipeline.Outlets{Sinks: append(sinks, pipeline.Sink{Name: "test", Write: func(records []*record.Record) error {
+	want.NoError(t, r.Start(t.Context(), "test", pipeline.Outlets{Sinks: append(sinks, pipeline.Sink{Name: "test", Write: func(records []*record.Record) error {
 		for _, rec := range records {
 			r.records <- rec
 		}
 		return nil
 	}})}))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	succeed(t, err)
+	want.NoError(t, err)
 	r.url = "http://" + listener.Addr().String()
 	r.Serve(listener, proxy.Config{})
 	return r
@@ -81,7 +74,7 @@ func (r *running) chat(tokens int, header http.Header) *record.Record {
 	request, _ := http.NewRequest(http.MethodPost, r.url+"/v1/chat/completions", strings.NewReader(body))
 	request.Header, request.Close = header, true
 	response, err := http.DefaultClient.Do(request)
-	succeed(r.t, err)
+	want.NoError(r.t, err)
 	defer response.Body.Close()
 	if reply, _ := io.ReadAll(response.Body); !strings.Contains(string(reply), "[DONE]") {
 		r.t.Fatalf("the reply is %q", reply)
@@ -147,7 +140,7 @@ func TestACollectorThatIsDownAndComesBack(t *testing.T) {
 		chat()
 	}
 	_, err := r.log.Await(`(?s)(\(HTTP\) fails.*){2}`)
-	succeed(t, err)
+	want.NoError(t, err)
 	receiver.Refusing.Store(false)
 	chat()
 	r.Close(t.Context())

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"asiai-proxy/internal/dev/launch"
+	"asiai-proxy/internal/dev/want"
 )
 
 type brackets struct{}
@@ -31,7 +32,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 	command := exec.Command("sh", "-c", `ulimit -d 1310720; exec "$@"`, "sh", *program, "serve", "--upstream", engine.URL)
 	command.Env = launch.Environment(t.TempDir())
 	p, err := launch.Serve(command)
-	succeed(t, err)
+	want.NoError(t, err)
 	defer func() { _ = p.Stop(os.Kill) }()
 
 	// A length of -1 is a chunked body without end.
@@ -65,6 +66,6 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		t.Errorf("afterwards: %d\n%s", status, &p.Log)
 	}
 	peak, err := launch.MemoryKiB(p.Process.Pid, "VmHWM")
-	succeed(t, err)
+	want.NoError(t, err)
 	t.Logf("peak memory: %d MiB", peak>>10)
 }

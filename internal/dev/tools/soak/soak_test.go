@@ -31,6 +31,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"asiai-proxy/internal/dev/launch"
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
 )
@@ -101,22 +102,15 @@ func (k *kind) send(url string, number int) (got reply, err error) {
 	return reply{response.StatusCode, timings.ReplaceAllString(text.String(), ""), !errors.Is(err, io.EOF)}, nil
 }
 
-func succeed(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestSoak(t *testing.T) {
 	engine, err := simengine.Start(simengine.Model{Name: "m"})
-	succeed(t, err)
+	want.NoError(t, err)
 	defer engine.Close()
 	hasty, slow := kinds()
 	var mix []*kind
 	for _, k := range append(hasty, slow) {
 		k.want, err = k.send(engine.URL, 0)
-		succeed(t, err)
+		want.NoError(t, err)
 		mix = append(mix, slices.Repeat([]*kind{k}, k.weight)...)
 	}
 	var collectorDown atomic.Bool
@@ -135,7 +129,7 @@ func TestSoak(t *testing.T) {
 		return c
 	}
 	p, err := launch.Serve(command("serve", "--upstream", engine.URL))
-	succeed(t, err)
+	want.NoError(t, err)
 	defer func() { _ = p.Stop(os.Kill) }()
 
 	var (
@@ -170,7 +164,7 @@ func TestSoak(t *testing.T) {
 	stop()
 	side.Wait()
 	elapsed := time.Since(began)
-	succeed(t, p.Stop(os.Interrupt))
+	want.NoError(t, p.Stop(os.Interrupt))
 
 	t.Logf("%d requests in %.0f s, with %d replies changed", len(sent), elapsed.Seconds(), changed.Load())
 	checkRecords(t, command("history", "--live", "--json"), sent)
@@ -196,13 +190,13 @@ func disturb(ctx context.Context, t *testing.T, collectorDown *atomic.Bool, data
 
 func checkRecords(t *testing.T, history *exec.Cmd, sent []*kind) {
 	stored, err := history.StdoutPipe()
-	succeed(t, err)
-	succeed(t, history.Start())
+	want.NoError(t, err)
+	want.NoError(t, history.Start())
 	seen, outcomes := make([]int, len(sent)), map[record.Outcome]int{}
 	var missing, doubled, wrong int
 	for decoder := json.NewDecoder(stored); decoder.More(); {
 		var r record.Record
-		succeed(t, decoder.Decode(&r))
+		want.NoError(t, decoder.Decode(&r))
 		number, _ := strconv.Atoi(r.TraceID[1:])
 		seen[number]++
 		outcomes[r.Outcome]++
@@ -210,7 +204,7 @@ func checkRecords(t *testing.T, history *exec.Cmd, sent []*kind) {
 			wrong++
 		}
 	}
-	succeed(t, history.Wait())
+	want.NoError(t, history.Wait())
 	for _, count := range seen {
 		missing, doubled = missing+max(1-count, 0), doubled+max(count-1, 0)
 	}
@@ -229,12 +223,12 @@ func usageOf(t *testing.T, p *launch.Proxy) usage {
 		Active     int `json:"active_requests"`
 	}
 	body, err := p.Get("/_asiai/health")
-	succeed(t, err)
-	succeed(t, json.Unmarshal([]byte(body), &health))
+	want.NoError(t, err)
+	want.NoError(t, json.Unmarshal([]byte(body), &health))
 	kib, err := launch.MemoryKiB(p.Process.Pid, "RssAnon")
-	succeed(t, err)
+	want.NoError(t, err)
 	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.Process.Pid))
-	succeed(t, err)
+	want.NoError(t, err)
 	return usage{kib >> 10, health.Goroutines, len(descriptors), health.Active}
 }
 
