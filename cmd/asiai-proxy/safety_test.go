@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -34,6 +35,9 @@ func TestNoOutputReplacesAnInput(t *testing.T) {
 }
 
 func TestServesFilesFollowTheirNames(t *testing.T) {
+	// Under nohup the program would inherit an ignored SIGHUP, and rightly run on. A handled one is not inherited.
+	_, stop := signal.NotifyContext(t.Context(), syscall.SIGHUP)
+	defer stop()
 	u := newUser(t)
 	p := u.start(u.command("serve", "--record", "traffic.jsonl"))
 	u.chat(p, 3, nil)
