@@ -110,6 +110,18 @@ type Tokens struct {
 	CompletionTokens *int   `json:"completion_tokens,omitempty"`
 	ReasoningTokens  *int   `json:"reasoning_tokens,omitempty"`
 	TokensSource     Source `json:"tokens_source,omitempty"`
+
+	// In speculative decoding: the tokens that the drafter proposed, and those of them that the model kept.
+	DraftTokens         *int `json:"draft_tokens,omitempty"`
+	AcceptedDraftTokens *int `json:"accepted_draft_tokens,omitempty"`
+}
+
+// DraftAcceptance returns the share of drafted tokens that were kept, if any were drafted.
+func (t Tokens) DraftAcceptance() *float64 {
+	if Or(t.DraftTokens, 0) == 0 || t.AcceptedDraftTokens == nil {
+		return nil
+	}
+	return new(float64(*t.AcceptedDraftTokens) / float64(*t.DraftTokens))
 }
 
 // Timing holds durations in milliseconds. The proxy's own count from Record.Time.
