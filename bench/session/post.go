@@ -13,6 +13,7 @@ import (
 
 	"asiai-proxy/bench/warning"
 	"asiai-proxy/internal/dialect"
+	"asiai-proxy/internal/meter"
 )
 
 // longestLine bounds one event of a stream.
@@ -48,7 +49,7 @@ func (c *client) post(ctx context.Context, base, key string, header http.Header,
 	response, err := c.transport.RoundTrip(request)
 	if err == nil {
 		defer response.Body.Close()
-		status, err = response.StatusCode, readReply(watchedReader{response.Body, heard}, each)
+		status, err = response.StatusCode, readReply(io.TeeReader(response.Body, watchOutput(call.Path, heard)), each)
 	}
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
@@ -69,12 +70,24 @@ func readReply(body io.Reader, each func(dialect.Chunk)) error {
 	return lines.Err()
 }
 
-type watchedReader struct {
-	io.Reader
-	onRead func()
+// An outputWatch is shown a reply, and tells when it gains output. Other bytes prove only that the
+// socket lives: a stuck engine goes on sending comments, pings and empty chunks.
+type outputWatch struct {
+	meter meter.Meter
+	heard func()
 }
 
-func (w watchedReader) Read(p []byte) (int, error) {
-	defer w.onRead()
-	return w.Reader.Read(p)
+func watchOutput(path string, heard func()) *outputWatch {
+	w := &outputWatch{heard: heard}
+	w.meter.Reset(dialect.ForPath(path), meter.Quirks{})
+	return w
+}
+
+func (w *outputWatch) Write(piece []byte) (int, error) {
+	before, _ := w.meter.Progress()
+	w.meter.Feed(piece, 0)
+	if after, _ := w.meter.Progress(); after > before {
+		w.heard()
+	}
+	return len(piece), nil
 }
