@@ -70,6 +70,8 @@ const (
 	keyDecodeRate     attribute.Key = "asiai.decode.rate"
 	keyPrefillRate    attribute.Key = "asiai.prefill.rate"
 	keyTokensSource   attribute.Key = "asiai.tokens.source"
+	keyDrafted        attribute.Key = "asiai.draft.tokens"
+	keyDraftsAccepted attribute.Key = "asiai.draft.accepted_tokens"
 	keyPhaseSource    attribute.Key = "asiai.phase.source"
 	keyPhaseEnergy    attribute.Key = "asiai.phase.energy"
 	keyPowerSource    attribute.Key = "asiai.power.source"

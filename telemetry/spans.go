@@ -162,6 +162,8 @@ func describeInference(r *record.Record, a attributes) attributes {
 	a.number(keyDecodeRate, r.DecodeTokPerSec)
 	a.number(keyPrefillRate, r.PrefillTokPerSec)
 	a.text(keyTokensSource, string(r.TokensSource))
+	a.count(keyDrafted, r.DraftTokens)
+	a.count(keyDraftsAccepted, r.AcceptedDraftTokens)
 
 	for rail, watts := range r.WattsByRail {
 		a = append(a, attribute.Float64(keyPowerPrefix+rail, watts))

@@ -69,6 +69,8 @@ const (
 	CacheWritten               // input tokens added to it
 	Completion                 // all output tokens, reasoning included
 	Reasoning
+	Drafted // tokens proposed in speculative decoding
+	DraftsAccepted
 	LoadTime
 	PrefillTime
 	DecodeTime // first token to last: one interval fewer than there are tokens

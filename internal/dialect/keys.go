@@ -21,3 +21,6 @@ var (
 	promptKeys = append(slices.Clone(MessageKeys), infillKey, TextKey) // in the order that a model reads them
 	limitKeys  = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict"}
 )
+
+// IsLimitKey reports whether a key of a body caps the reply in any API.
+func IsLimitKey(key string) bool { return slices.Contains(limitKeys, key) }

@@ -12,6 +12,9 @@ func llamaTimings() fields {
 		"timings.predicted_n":  figure(Completion),
 		"timings.prompt_ms":    figure(PrefillTime),
 		"timings.predicted_ms": figure(DecodeTime),
+
+		"timings.draft_n":          figure(Drafted),
+		"timings.draft_n_accepted": figure(DraftsAccepted),
 	}
 }
 
@@ -47,8 +50,12 @@ func openAIReply() []fields {
 		"usage.prompt_eval_duration": scaled(PrefillTime, seconds),
 		"usage.generation_duration":  scaled(DecodeTime, seconds),
 		// LM Studio
-		"stats.time_to_first_token": scaled(PrefillTime, seconds),
-		"stats.tokens_per_second":   figure(DecodeRate),
+		"stats.time_to_first_token":         scaled(PrefillTime, seconds),
+		"stats.tokens_per_second":           figure(DecodeRate),
+		"stats.total_draft_tokens_count":    figure(Drafted),
+		"stats.accepted_draft_tokens_count": figure(DraftsAccepted),
+		"usage.total_draft_tokens_count":    figure(Drafted),
+		"usage.accepted_draft_tokens_count": figure(DraftsAccepted),
 	}}
 }
 

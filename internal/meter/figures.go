@@ -63,6 +63,9 @@ func (m *Meter) fillTokens(rec *record.Record) {
 	case t.PromptTokens != nil || t.CompletionTokens != nil:
 		t.TokensSource = record.FromEngine
 	}
+	if drafted, accepted := nonZero(count(dialect.Drafted)), count(dialect.DraftsAccepted); drafted != nil && accepted != nil && *accepted <= *drafted {
+		t.DraftTokens, t.AcceptedDraftTokens = drafted, accepted
+	}
 	rec.Tokens = t
 }
 

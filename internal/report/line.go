@@ -23,6 +23,9 @@ func (t Terminal) Line(r *record.Record, timeLayout string) string {
 	add(r.Model != "", r.Model)
 	add(r.TTFTClientMs != nil, "TTFT "+t.Paint(Bold, Optional(r.TTFTClientMs, Millis)))
 	add(r.DecodeTokPerSec != nil, t.Paint(Bold, About(Optional(r.DecodeTokPerSec, Number), r.TokensSource))+" tok/s")
+	if share := r.DraftAcceptance(); share != nil {
+		add(true, "("+Share(*share)+" of draft accepted)")
+	}
 	if cached := record.Or(r.CachedTokens, 0); cached > 0 {
 		add(true, Optional(r.PromptTokens, strconv.Itoa)+" in ("+strconv.Itoa(cached)+" cached)")
 	} else {

@@ -131,6 +131,9 @@ func timeSheet(r *record.Record) factSheet {
 func tokenSheet(r *record.Record) factSheet {
 	s, source := factSheet{Title: "Tokens and speed"}, origin(r.TokensSource)
 	s.add("Decode speed", counted(r, r.DecodeTokPerSec, tokPerSec), resting(r, origin(r.DecodeSource)))
+	if share := r.DraftAcceptance(); share != nil {
+		s.add("Draft tokens accepted", fmt.Sprintf("%s (%s of %s)", report.Share(*share), count(*r.AcceptedDraftTokens), count(*r.DraftTokens)), origin(record.FromEngine))
+	}
 	s.add("Prefill speed", counted(r, r.PrefillTokPerSec, tokPerSec), resting(r, origin(r.PrefillSource)))
 	s.add("Prompt tokens", counted(r, r.PromptTokens, count), source)
 	s.add("of them cached", counted(r, r.CachedTokens, count), source)
