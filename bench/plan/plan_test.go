@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -21,11 +20,13 @@ func TestPromptFiles(t *testing.T) {
 		{"my.json", `{"name": "x\u001b", "prompt": "a\nb", "max_tokens": 9}`, "[{x\ufffd a\nb 9}]"},
 		{"my.txt", "One\nTwo", "Read 2 prompts from my.txt, one a line."},
 		{"my.json", `["One"]`, "Read 1 prompt from my.json, as JSON."},
-		{"my.CSV", "name,prompt\na,One", "not read from .CSV files; give a .txt file with one prompt a line"},
+		{"my.CSV", "name,prompt\na,One", "looks like CSV data, which is not read; give text with one prompt a line"},
 		{"my.yml", "- One", "not read from .yml files"},
 		{"my.txt", " \n", "no prompt in it"},
-		{"my.jsonl", "\"One\"\n\n{\"text\":\"Two\"}", `line 3: json: unknown field "text"`},
-		{"my.jsonl", `{"prompt":"a","max_tokens":-1}`, "line 1: no text, or a token limit out of range"},
+		{"my.jsonl", "\"One\"\n\n{\"txet\":\"Two\"}", `line 3: no "messages" or "prompt"`},
+		{"my.txt", `{"id":1,"prompt":"One"}` + "\n" + `{"id":2,"text":"Two"}`, two},
+		{"my.jsonl", `{"prompt":"a","max_tokens":999999999}`, "line 1: a token limit over"},
+		{"my.jsonl", `{"prompt":"a","max_tokens":-1}`, `line 1: "max_tokens" is -1`},
 		{"my.json", `["One"] "Two"`, "brackets do not match"},
 		{"my.json", `[{"name":"x","prompt":"a"},{"name":"x","prompt":"b"}]`, `two prompts are named "x"`},
 		{"my.txt", strings.Repeat("x\n", 1001), "more than 1000 prompts"},
@@ -36,20 +37,6 @@ func TestPromptFiles(t *testing.T) {
 	}
 	named, _ := ChoosePrompts([]string{"Long_Gen", " code", "code"}, nil)
 	want.Equal(t, "named prompts", fmt.Sprint(len(named), named[0].MaxTokens), "2 1024")
-}
-
-func FuzzPrompts(f *testing.F) {
-	f.Add([]byte(`["One", {"prompt": "Two", "max_tokens": 3}]`), true)
-	f.Fuzz(func(t *testing.T, content []byte, isJSON bool) {
-		parse := parseLines
-		if isJSON {
-			parse = parseJSONPrompts
-		}
-		prompts, err := parse(content)
-		if err == nil && slices.ContainsFunc(prompts, func(p Prompt) bool { return p.Text == "" }) {
-			t.Errorf("accepted %v", prompts)
-		}
-	})
 }
 
 func TestSizesAndSLO(t *testing.T) {

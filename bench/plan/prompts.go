@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"asiai-proxy/internal/recording"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/text"
 )
@@ -70,7 +69,7 @@ func ChoosePrompts(choices []string, tell func(line string)) (chosen []Prompt, e
 				return nil, BadChoicef("%s: two prompts are named %q; give each its own name", choice, prompt.Name)
 			}
 			if len(chosen) > maxPrompts {
-				return nil, BadChoicef("%s: more than %d prompts; `replay` takes long lists", choice, maxPrompts)
+				return nil, BadChoicef("%s: more than %d prompts; `replay` takes long lists, or their start with --limit", choice, maxPrompts)
 			}
 		}
 	}
@@ -82,67 +81,28 @@ func readPrompts(path string, tell func(string)) (prompts []Prompt, err error) {
 	if err != nil {
 		return nil, err
 	}
-	extension := filepath.Ext(path)
-	if slices.Contains([]string{".csv", ".tsv", ".yaml", ".yml", ".toml"}, strings.ToLower(extension)) {
-		return nil, fmt.Errorf("%s: prompts are not read from %s files; give a .txt file with one prompt a line, a .json array or a .jsonl file", path, extension)
+	extension, form := filepath.Ext(path), "one a line"
+	for p, err := range recording.Prompts(content) {
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", path, err)
+		case p.MaxTokens > MaxContext:
+			return nil, fmt.Errorf("%s: line %d: a token limit over %d", path, p.Line, MaxContext)
+		case p.Line > 0:
+			form = "as JSON"
+		// One column without a header, or a bare list, cannot be told from prose, and would keep its quotes and dashes.
+		case slices.Contains([]string{".csv", ".tsv", ".yaml", ".yml", ".toml"}, strings.ToLower(extension)):
+			return nil, fmt.Errorf("%s: prompts are not read from %s files; give a .txt file with one prompt a line, a .json array or a .jsonl file", path, extension)
+		}
+		numbered := fmt.Sprintf("%s_%d", strings.TrimSuffix(filepath.Base(path), extension), len(prompts)+1)
+		prompts = append(prompts, Prompt{text.Name(cmp.Or(p.Name, numbered)), p.Text, cmp.Or(p.MaxTokens, DefaultMaxTokens)})
+		if len(prompts) > maxPrompts { // enough to refuse it
+			return prompts, nil
+		}
 	}
-	parse, form := parseLines, "one a line"
-	if strings.Contains(strings.ToLower(extension), "json") {
-		parse, form = parseJSONPrompts, "as JSON"
-	}
-	if prompts, err = parse(content); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	} else if len(prompts) == 0 {
+	if len(prompts) == 0 {
 		return nil, fmt.Errorf("%s: no prompt in it", path)
 	}
-	if len(prompts) <= maxPrompts { // of a longer file only the start is read, to refuse it
-		tell(fmt.Sprintf("Read %s from %s, %s.", report.Count(len(prompts), "prompt"), text.Name(filepath.Base(path)), form))
-	}
-	for i, p := range prompts {
-		numbered := fmt.Sprintf("%s_%d", strings.TrimSuffix(filepath.Base(path), extension), i+1)
-		prompts[i].Name, prompts[i].MaxTokens = text.Name(cmp.Or(p.Name, numbered)), cmp.Or(p.MaxTokens, DefaultMaxTokens)
-	}
-	return prompts, nil
-}
-
-func parseLines(content []byte) (prompts []Prompt, _ error) {
-	for line := range bytes.FieldsFuncSeq(content, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if prompt := bytes.TrimSpace(line); len(prompt) > 0 && len(prompts) <= maxPrompts {
-			prompts = append(prompts, Prompt{Text: string(prompt)})
-		}
-	}
-	return prompts, nil
-}
-
-// parseJSONPrompts reads objects or strings, in an array or one after another.
-func parseJSONPrompts(content []byte) (prompts []Prompt, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(content))
-	ending := ""
-	if bytes.HasPrefix(bytes.TrimSpace(content), []byte("[")) {
-		ending = "]"
-		_, _ = decoder.Token() // the bracket just seen
-	}
-	for decoder.More() && len(prompts) <= maxPrompts {
-		var entry json.RawMessage
-		var p Prompt
-		start := len(content) - len(bytes.TrimLeft(content[decoder.InputOffset():], ", \t\r\n"))
-		if err = decoder.Decode(&entry); err == nil && json.Unmarshal(entry, &p.Text) != nil {
-			strict := json.NewDecoder(bytes.NewReader(entry))
-			strict.DisallowUnknownFields()
-			err = strict.Decode(&p)
-		}
-		if err == nil && (strings.TrimSpace(p.Text) == "" || p.MaxTokens < 0 || p.MaxTokens > MaxContext) {
-			err = errors.New("no text, or a token limit out of range")
-		}
-		if err != nil {
-			return nil, fmt.Errorf(`line %d: %w; a prompt looks like {"name": "mine", "prompt": "...", "max_tokens": 256}`,
-				1+bytes.Count(content[:start], []byte("\n")), err)
-		}
-		prompts = append(prompts, p)
-	}
-	rest := string(bytes.TrimSpace(content[decoder.InputOffset():]))
-	if len(prompts) <= maxPrompts && rest != ending {
-		return nil, errors.New("its brackets do not match")
-	}
+	tell(fmt.Sprintf("Read %s from %s, %s.", report.Count(len(prompts), "prompt"), text.Name(filepath.Base(path)), form))
 	return prompts, nil
 }

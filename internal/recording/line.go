@@ -36,49 +36,59 @@ const tornMark = `{"previous_line":"torn"}`
 // A Request is a line ready to be replayed.
 type Request struct {
 	Line
-	Number        int    // of its line
+	Number        int    // of the line on which it starts
+	Place         int    // among the requests of that line, from 1
 	Digest        string // of its path and body
 	MaxTokens     int    // the recorded reply's length, or else what the body asks for; 0 with neither
 	ContextLength int
 }
+
+// Name tells a request from all others of its file, whichever of them are read: "line 7", then "line 7.2".
+func (r Request) Name() string {
+	if r.Place > 1 {
+		return fmt.Sprintf("line %d.%d", r.Number, r.Place)
+	}
+	return fmt.Sprintf("line %d", r.Number)
+}
+
+const expected = `give JSON objects such as {"messages":[{"role":"user","content":"Hello"}]} or {"prompt":"Hello"}`
 
 var (
 	errEmbeddings = errors.New("embeddings generate no tokens")
 	errNoPrompt   = errors.New(`no "messages" or "prompt"`)
 )
 
-func parseRequest(line []byte) (r Request, err error) {
-	const expected = `give one JSON object a line, such as {"messages":[{"role":"user","content":"Hello"}]}`
-	if err := json.Unmarshal(line, &r.Body); err != nil {
-		return r, fmt.Errorf("%w; %s", err, expected)
+// parseLine reads a line of a recording or of a batch file.
+func parseLine(line []byte) (r Request, err error) {
+	if err = json.Unmarshal(line, &r.Line); err == nil {
+		err = r.settle()
 	}
-	if r.Body["body"] != nil {
-		r.Body = nil
-		if err := json.Unmarshal(line, &r.Line); err != nil {
-			return r, err
-		}
-	}
+	return r, err
+}
+
+// settle checks the body, and works out what follows from it.
+func (r *Request) settle() error {
 	if !r.Body.HasPrompt() {
-		return r, fmt.Errorf("%w; %s", errNoPrompt, expected)
+		return fmt.Errorf("%w; %s", errNoPrompt, expected)
 	}
 	if err := r.Body.Check(); err != nil {
-		return r, fmt.Errorf("%w; %s", err, expected)
+		return fmt.Errorf("%w; %s", err, expected)
 	}
 	r.Path = cmp.Or(strings.TrimSuffix(cmp.Or(r.Path, r.URL), "/"), r.Body.UsualPath())
 	// Only a path that generates is ever called, whatever a file says.
 	api := dialect.ForPath(r.Path)
 	if api == nil {
-		return r, fmt.Errorf("the path %q generates no text", r.Path)
+		return fmt.Errorf("the path %q generates no text", r.Path)
 	} else if api.Operation == dialect.OpEmbeddings {
-		return r, errEmbeddings
+		return errEmbeddings
 	}
 	if limit := string(r.Body["max_tokens"]); strings.HasPrefix(limit, `"`) && r.CompletionTokens == 0 {
-		return r, errors.New(`"max_tokens" is text; give a number, without quotes`)
+		return errors.New(`"max_tokens" is text; give a number, without quotes`)
 	}
 	body, _ := json.Marshal(r.Body) // it was just decoded
 	asked := dialect.ReadRequest(api, body)
 	r.MaxTokens = cmp.Or(max(r.CompletionTokens, 0), record.Or(asked.MaxTokens, 0))
 	r.Model, r.ContextLength = cmp.Or(r.Model, asked.Model), record.Or(asked.ContextLength, 0)
 	r.Digest = text.Digest(r.Path, string(body))
-	return r, nil
+	return nil
 }

@@ -1,20 +1,24 @@
 package recording
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
+	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/text"
 )
 
 const (
 	maxBytes    = 1 << 30
 	maxRequests = 100_000
+	// maxHistory bounds the requests made from conversations, each of which repeats the turns before it.
+	maxHistory       = 256 << 20
+	mostClientsNamed = 20
 )
 
 // A Recording is a file of requests, in the order they were sent.
@@ -23,13 +27,16 @@ type Recording struct {
 	Torn, Embeddings []int // the lines left out
 }
 
-// Read reads what `serve --record` wrote, or a file with one request body a line.
-func Read(path string) (*Recording, error) {
+// Read reads what `serve --record` wrote, or a JSON file of request bodies, conversations or a trace.
+func Read(path string) (*Recording, error) { return ReadSome(path, "", 0) }
+
+// ReadSome keeps only the requests of a client, if one is named, and of those the first limit, if that is not 0.
+func ReadSome(path, client string, limit int) (*Recording, error) {
 	content, err := text.ReadFile(path, maxBytes)
 	if err != nil {
 		return nil, err
 	}
-	recording, err := Parse(content)
+	recording, err := parseSome(content, client, limit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -37,49 +44,108 @@ func Read(path string) (*Recording, error) {
 }
 
 // Parse is Read for a file's content.
-func Parse(content []byte) (*Recording, error) {
-	r := &Recording{}
-	for number, rest := 1, content; len(rest) > 0; number++ {
-		onward := rest
-		line, after, _ := bytes.Cut(rest, []byte("\n"))
-		rest, line = after, bytes.TrimSpace(line)
-		if len(line) == 0 || string(line) == tornMark {
-			continue
+func Parse(content []byte) (*Recording, error) { return parseSome(content, "", 0) }
+
+func parseSome(content []byte, client string, limit int) (*Recording, error) {
+	if format := foreignFormat(content); format != "" {
+		return nil, fmt.Errorf("it looks like %s data, which is not read; %s", format, expected)
+	}
+	s := selection{client: client, limit: limit, others: map[string]bool{}}
+	for e, err := range entries(content) {
+		if err == nil {
+			err = s.add(e)
+		} else if !errors.Is(err, errTorn) {
+			err = fmt.Errorf("%w; %s", err, expected)
 		}
-		request, err := parseRequest(line)
 		switch {
 		case errors.Is(err, errEmbeddings):
-			r.Embeddings = append(r.Embeddings, number)
-		case err != nil && isCutShort(line, err) && (len(bytes.TrimSpace(rest)) == 0 && len(r.Requests) > 0 || bytes.HasPrefix(rest, []byte(tornMark))):
-			r.Torn = append(r.Torn, number)
-		case err != nil && line[0] == '[':
-			return nil, fmt.Errorf("line %d starts a JSON array, but a replay needs one object a line; `jq -c '.[]'` writes that", number)
-		case err != nil && isCutShort(line, err) && json.NewDecoder(bytes.NewReader(onward)).Decode(new(json.RawMessage)) == nil:
-			return nil, fmt.Errorf("line %d starts an object of several lines, but a replay needs one object a line; `jq -c .` writes that", number)
+			s.Embeddings = append(s.Embeddings, e.line)
+		case errors.Is(err, errTorn):
+			s.Torn = append(s.Torn, e.line)
 		case err != nil:
-			return nil, fmt.Errorf("line %d: %w", number, err)
-		case len(r.Requests) == maxRequests:
-			return nil, fmt.Errorf("more than %d requests; split it", maxRequests)
-		default:
-			request.Number = number
-			r.Requests = append(r.Requests, request)
+			return nil, e.blame(err)
+		}
+		if s.isFull() {
+			break
 		}
 	}
-	if len(r.Requests) == 0 {
-		return nil, errors.New("no request in it")
+	if len(s.Requests) == 0 {
+		return nil, s.whyEmpty()
 	}
-	// A recording is written as requests end.
-	if r.IsTimed() {
-		slices.SortStableFunc(r.Requests, func(a, b Request) int { return a.Time.Compare(b.Time) })
-	}
-	return r, nil
+	s.trim()
+	return &s.Recording, nil
 }
 
-// isCutShort tells JSON that stops too soon from JSON that is wrong.
-func isCutShort(line []byte, err error) bool {
-	syntax, isSyntax := errors.AsType[*json.SyntaxError](err)
-	return isSyntax && syntax.Offset >= int64(len(line)) &&
-		!errors.As(json.NewDecoder(bytes.NewReader(line)).Decode(new(json.RawMessage)), &syntax) && line[0] == '{'
+// A selection is a recording while it is read.
+type selection struct {
+	Recording
+	client string
+	limit  int
+
+	others      map[string]bool // the clients passed over
+	untimed     bool
+	line, place int // of the last request
+	history     int // bytes
+}
+
+func (s *selection) add(e entry) error {
+	it, err := parseItem(e.json)
+	if err != nil {
+		return err
+	}
+	if e.line != s.line {
+		s.line, s.place = e.line, 0
+	}
+	if s.client != "" && !strings.EqualFold(it.Client, s.client) {
+		s.others[it.Client], s.place = true, s.place+1
+		return nil
+	}
+	for r := range it.requests() {
+		s.place++
+		r.Number, r.Place = s.line, s.place
+		s.Requests, s.untimed = append(s.Requests, r), s.untimed || r.Time.IsZero()
+		if it.talk != nil {
+			s.history += len(r.Body[dialect.MessagesKey])
+		}
+		switch {
+		case len(s.Requests) > maxRequests && (s.limit == 0 || s.limit > maxRequests):
+			return fmt.Errorf("more than %d requests; take fewer with --limit", maxRequests)
+		case s.history > maxHistory:
+			return fmt.Errorf("the conversations make more than %d MiB of requests, as each repeats the turns before it; take fewer with --limit", maxHistory>>20)
+		case s.isFull():
+			return nil
+		case len(s.Requests) == 2*s.limit:
+			s.trim()
+		}
+	}
+	return nil
+}
+
+// isFull never holds for a timed file. That is written as requests end, so the first to be sent may stand last.
+func (s *selection) isFull() bool { return s.untimed && s.limit > 0 && len(s.Requests) >= s.limit }
+
+func (s *selection) trim() {
+	if !s.untimed {
+		slices.SortStableFunc(s.Requests, func(a, b Request) int { return a.Time.Compare(b.Time) })
+	}
+	if s.limit > 0 && len(s.Requests) > s.limit {
+		s.Requests = slices.Delete(s.Requests, s.limit, len(s.Requests))
+	}
+}
+
+func (s *selection) whyEmpty() error {
+	if len(s.others) == 0 {
+		return errors.New("no request in it")
+	}
+	delete(s.others, "")
+	if len(s.others) == 0 {
+		return fmt.Errorf("no request from %q; it names no clients", s.client)
+	}
+	names := lo.Map(lo.Slice(slices.Sorted(maps.Keys(s.others)), 0, mostClientsNamed), func(name string, _ int) string { return text.Name(name) })
+	if len(s.others) > len(names) {
+		names = append(names, "...")
+	}
+	return fmt.Errorf("no request from %q; its clients are %s", s.client, strings.Join(names, ", "))
 }
 
 // IsTimed reports whether every request has its time.

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/engine"
@@ -32,9 +34,9 @@ func TestReadingRecordings(t *testing.T) {
 		hello + "\n" + `{"model":"m"}`:                                 `line 2: no "messages" or "prompt"`,
 		`{"prompt":"Hello","max_tokens":"5"}`:                          `line 1: "max_tokens" is text`,
 		`{"messages":"Hello"}`:                                         "line 1: \"messages\" is not a list",
-		`[` + hello + `]`:                                              "line 1 starts a JSON array, but a replay needs one object a line",
-		"[\n" + hello + "\n]":                                          "line 1 starts a JSON array",
-		"{\r\n  \"prompt\": \"Hello\"\r\n}\r\n":                        "line 1 starts an object of several lines",
+		`[` + hello + `]`:                                              "lines [1], torn []",
+		"[\n" + hello + "\n]":                                          "lines [2], torn []",
+		"{\r\n  \"prompt\": \"Hello\"\r\n}\r\n":                        "lines [1], torn []",
 		`{"path":"/api/delete","body":` + hello + `}`:                  `line 1: the path "/api/delete" generates no text`,
 		"\n": "no request in it",
 		`{"time":"2027-01-01T10:00:05Z","body":` + hello + "}\n" + `{"time":"2027-01-01T10:00:01Z","body":` + hello + "}": "lines [2 1]",
@@ -63,11 +65,20 @@ func TestEveryCutOfALastLineIsTolerated(t *testing.T) {
 
 func FuzzRecording(f *testing.F) {
 	f.Add([]byte(hello + "\n" + `{"path":"/api/chat","body":{"messages":[{"images":["AA=="],"tool_calls":[{}]}],"options":null}}` + "\n{"))
+	for _, seed := range []string{"[\n" + talk + ",\n" + hello + `,"Hi"]`, `{"timestamp":5,"text_input":"Hi","output_length":3}`, "a,prompt\n1,Hi", "<a><b></b></a>"} {
+		f.Add([]byte(seed))
+	}
 	f.Fuzz(func(t *testing.T, content []byte) {
+		for p, err := range Prompts(content) {
+			if err == nil && (strings.TrimSpace(p.Text) == "" || p.MaxTokens < 0) {
+				t.Errorf("accepted %v", p)
+			}
+		}
 		r, err := Parse(content)
 		if err != nil {
 			return
 		}
+		want.Equal(t, "distinct names", len(lo.UniqBy(r.Requests, Request.Name)), len(r.Requests))
 		for _, request := range r.Requests {
 			for _, kind := range []engine.Kind{engine.Ollama, engine.MLXLM} {
 				what := request.Body.Resend(request.Path, kind.Speaks, "m", 7, "1. ")
@@ -103,7 +114,7 @@ func TestRewriting(t *testing.T) {
 		{engine.LlamaCpp, native, "", `"tool_calls":[{"function":{"arguments":"{\"z\":1,\"a\":2}","name":"f"},"id":"call_1","type":"function"}]},` +
 			`{"content":"ok","role":"tool","tool_call_id":"call_1"}],"model":"m","response_format":{"type":"json_object"},` + usage + `,"temperature":0.5}`},
 	} {
-		request, err := parseRequest([]byte(test.line))
+		request, err := parseItem([]byte(test.line))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -59,7 +59,7 @@ func lineOf(rec *record.Record, body []byte) ([]byte, error) {
 	line.Body.DropSecrets()
 	encoded, err := json.Marshal(line)
 	if err == nil {
-		_, err = parseRequest(encoded)
+		_, err = parseLine(encoded)
 	}
 	return append(encoded, '\n'), err
 }
