@@ -21,6 +21,9 @@ type Config struct {
 	Root     string // the directory that holds sys, proc and etc
 	// Probes, unless nil, replaces the platform's sensors.
 	Probes []sensor.Probe
+	// With Probes, these answer in place of the machine. Without one, the answer is unknown.
+	WatchOthers func() (stop func() Others)
+	EngineFlags func() []string
 
 	// Interval is the time between two readings of energy while requests run, 250 ms by default.
 	// The other cadences are multiples of it.

@@ -1,6 +1,9 @@
 package probes
 
 import (
+	"os"
+
+	"asiai-proxy/internal/engine"
 	"asiai-proxy/probes/apple"
 	"asiai-proxy/probes/nvml"
 	"asiai-proxy/probes/process"
@@ -11,11 +14,35 @@ import (
 // caller's goroutine.
 func (s *Sampler) Processes() (*process.Table, error) {
 	if s.config.isMac() {
-		system, err := apple.Processes(s.config.Apple)
-		if err != nil {
-			return nil, err
-		}
-		return process.Scan(system, nil)
+		return s.scan(nil)
 	}
-	return process.Scan(sysfs.Processes(s.config.Root), nvml.ProcessMemory(s.config.NVML))
+	return s.scan(nvml.ProcessMemory(s.config.NVML))
+}
+
+func (s *Sampler) scan(gpuBytes map[int]int64) (*process.Table, error) {
+	if !s.config.isMac() {
+		return s.machine.Scan(sysfs.Processes(s.config.Root), gpuBytes)
+	}
+	system, err := apple.Processes(s.config.Apple)
+	if err != nil {
+		return nil, err
+	}
+	return s.machine.Scan(system, gpuBytes)
+}
+
+// EngineFlags returns the settings with which the engine on a port was started, in the form of
+// process.Flags. It is nil if the engine's process is unknown.
+func (s *Sampler) EngineFlags(kind engine.Kind, port int) []string {
+	if s.config.Probes != nil {
+		if s.config.EngineFlags == nil {
+			return nil
+		}
+		return s.config.EngineFlags()
+	}
+	table, err := s.scan(nil)
+	if err != nil {
+		return nil
+	}
+	home, _ := os.UserHomeDir() // without one, paths stay whole
+	return table.Flags(kind, port, home)
 }

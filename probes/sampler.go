@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"asiai-proxy/probes/energy"
+	"asiai-proxy/probes/process"
 	"asiai-proxy/probes/sensor"
 )
 
@@ -19,11 +20,12 @@ type Host = sensor.Host
 // A Sampler reads the sensors: often while requests run, seldom at rest. It is safe for
 // concurrent use.
 type Sampler struct {
-	config Config
-	start  time.Time
-	linger time.Duration
-	ledger *energy.Ledger
-	host   func() Host
+	config  Config
+	start   time.Time
+	linger  time.Duration
+	ledger  *energy.Ledger
+	host    func() Host
+	machine *process.Machine
 
 	slots         []*slot
 	energy, state *poller
@@ -43,14 +45,15 @@ type Sampler struct {
 func Open(config Config) *Sampler {
 	config = config.withDefaults()
 	s := &Sampler{
-		config: config,
-		start:  time.Now(),
-		linger: lingerIntervals * config.Interval,
-		ledger: energy.NewLedger(config.Interval),
-		host:   sync.OnceValue(config.host),
-		energy: newPoller(config.Interval, energyRestCadence*config.Interval),
-		state:  newPoller(stateCadence*config.Interval, stateRestCadence*config.Interval),
-		quit:   make(chan struct{}),
+		config:  config,
+		start:   time.Now(),
+		linger:  lingerIntervals * config.Interval,
+		ledger:  energy.NewLedger(config.Interval),
+		host:    sync.OnceValue(config.host),
+		machine: &process.Machine{Root: config.Root},
+		energy:  newPoller(config.Interval, energyRestCadence*config.Interval),
+		state:   newPoller(stateCadence*config.Interval, stateRestCadence*config.Interval),
+		quit:    make(chan struct{}),
 	}
 	for _, probe := range config.probes() {
 		slot, p := &slot{Probe: probe}, s.state

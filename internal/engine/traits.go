@@ -16,6 +16,7 @@ import (
 type Traits struct {
 	Simulated  bool
 	Commands   []string // that serve it: a program or Python module, and the subcommand if it has one
+	Variables  []string // the prefixes of the environment variables that configure it
 	HasRunners bool     // its child processes are Ollama's runners, which show the backend
 
 	// Its replies.

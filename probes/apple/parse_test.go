@@ -22,16 +22,16 @@ func TestPowerMode(t *testing.T) {
 	}
 }
 
-func FuzzProcArgsStopBeforeTheEnvironment(f *testing.F) {
+func FuzzProcArgsAreToldFromTheEnvironment(f *testing.F) {
 	f.Add("ollama\x00serve", uint8(3))
 	f.Add("llama-server\x00\x00--port\x008080\x00", uint8(0))
 	f.Fuzz(func(t *testing.T, line string, padding uint8) {
 		parseProcArgs([]byte(line)) // as raw bytes, it must not panic
 		args := strings.Split("x"+line, "\x00")
 		raw := binary.LittleEndian.AppendUint32(nil, uint32(len(args))) //nolint:gosec // a short list
-		raw = append(raw, "/bin/x\x00"+strings.Repeat("\x00", int(padding))+"x"+line+"\x00KEY=secret\x00"...)
-		if got := parseProcArgs(raw); !slices.Equal(got, args) {
-			t.Errorf("got %q, want %q", got, args)
+		raw = append(raw, "/bin/x\x00"+strings.Repeat("\x00", int(padding))+"x"+line+"\x00KEY=secret\x00\x00ptr_munge=\x00"...)
+		if got, environ := parseProcArgs(raw); !slices.Equal(got, args) || !slices.Equal(environ, []string{"KEY=secret"}) {
+			t.Errorf("got %q and %q, want %q", got, environ, args)
 		}
 	})
 }

@@ -11,9 +11,10 @@ func listProcesses() ([]process.Process, error) {
 	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	var list []process.Process
 	for i := range all {
-		if p := &all[i]; p.Proc.P_stat != zombie {
-			list = append(list, process.Process{PID: int(p.Proc.P_pid), Parent: int(p.Eproc.Ppid), Name: unix.ByteSliceToString(p.Proc.P_comm[:])})
-		}
+		p := &all[i]
+		list = append(list, process.Process{
+			PID: int(p.Proc.P_pid), Parent: int(p.Eproc.Ppid), Name: unix.ByteSliceToString(p.Proc.P_comm[:]), Ended: p.Proc.P_stat == zombie,
+		})
 	}
 	return list, err
 }

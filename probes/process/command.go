@@ -51,6 +51,9 @@ func (c command) runs(subcommand string) bool { return len(c.args) > 0 && c.args
 
 // kind returns the engine that the command serves. Clients, such as `ollama run`, have none.
 func (c command) kind() engine.Kind {
+	if c.program == "" {
+		return ""
+	}
 	return kindWithCommand(func(served string) bool {
 		return served == c.program || len(c.args) > 0 && served == c.program+" "+c.args[0]
 	})

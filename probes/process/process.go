@@ -1,9 +1,12 @@
-// Package process finds the processes of local engines, and what memory they hold.
+// Package process finds the processes of local engines, what memory they hold, how they were
+// started, and what the other processes use meanwhile.
 package process
 
 import (
 	"fmt"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
@@ -14,13 +17,18 @@ type System interface {
 	List() ([]Process, error)
 	// Args returns nil for a process that has ended or may not be inspected.
 	Args(pid int) []string
+	// Environ does likewise.
+	Environ(pid int) []string
 	Memory(pid int) (Memory, error)
+	// CPUTime is asked only of processes that List has given.
+	CPUTime(pid int) (CPUTime, bool)
 }
 
 // A Process is one line of the system's table.
 type Process struct {
 	PID, Parent int
 	Name        string // the kernel's short name for it
+	Ended       bool   // and its parent has yet to collect it
 }
 
 // Memory is what one process holds, in bytes.
@@ -33,24 +41,28 @@ type Memory struct {
 
 // A Table is the result of one scan. It may be read concurrently.
 type Table struct {
-	system   System
-	gpuBytes map[int]int64
-	parent   map[int]int
-	children map[int][]int
-	commands map[int]command // only of processes that could be an engine
+	system    System
+	machine   *Machine
+	gpuBytes  map[int]int64
+	processes map[int]Process
+	children  map[int][]int   // that have not ended
+	commands  map[int]command // only of processes that could be an engine
 
 	forwarders []int
 }
 
 // Scan lists the processes. gpuBytes is the dedicated GPU memory by process id, if known.
-func Scan(system System, gpuBytes map[int]int64) (*Table, error) {
+func (m *Machine) Scan(system System, gpuBytes map[int]int64) (*Table, error) {
 	processes, err := system.List()
 	if err != nil {
 		return nil, fmt.Errorf("listing processes: %w", err)
 	}
-	t := &Table{system: system, gpuBytes: gpuBytes, parent: map[int]int{}, children: map[int][]int{}, commands: map[int]command{}}
+	t := &Table{system: system, machine: m, gpuBytes: gpuBytes, processes: map[int]Process{}, children: map[int][]int{}, commands: map[int]command{}}
 	for _, p := range processes {
-		t.parent[p.PID] = p.Parent
+		t.processes[p.PID] = p
+		if p.Ended {
+			continue
+		}
 		t.children[p.Parent] = append(t.children[p.Parent], p.PID)
 		if couldBeEngine(p.Name) {
 			t.commands[p.PID] = parseCommand(system.Args(p.PID))
@@ -83,7 +95,8 @@ func (t *Table) Engine(kind engine.Kind, port int) Engine {
 		if c.kind() != kind || kind == "" {
 			continue
 		}
-		supervisor, supervised := t.supervisor(pid)
+		above, supervised := t.supervisor(pid)
+		supervisor := t.commands[above]
 		if !supervised {
 			instances++
 		}
@@ -100,6 +113,9 @@ func (t *Table) Engine(kind engine.Kind, port int) Engine {
 	if len(named) == 0 {
 		named = unnamed
 	}
+	if len(named) > 1 {
+		named = lo.Intersect(named, t.servers(kind, port))
+	}
 	if len(named) == 1 {
 		found.PID = named[0]
 		tree := t.tree(found.PID)
@@ -111,20 +127,24 @@ func (t *Table) Engine(kind engine.Kind, port int) Engine {
 	return found
 }
 
-// supervisor returns the nearest ancestor that is an engine. The table is not read at one
-// instant, so a reused id can make a loop; hence the bound.
-func (t *Table) supervisor(pid int) (command, bool) {
-	for range len(t.parent) {
-		pid = t.parent[pid]
-		if pid == 0 {
-			break
-		}
-		if c := t.commands[pid]; c.kind() != "" {
-			return c, true
-		}
+// lineage returns a process and its ancestors, nearest first. The table is not read at one
+// instant, so a reused id can make a loop.
+func (t *Table) lineage(pid int) []int {
+	pids := []int{pid}
+	for pid = t.processes[pid].Parent; pid != 0 && !slices.Contains(pids, pid); pid = t.processes[pid].Parent {
+		pids = append(pids, pid)
 	}
-	return command{}, false
+	return pids
 }
+
+func (t *Table) isEngine(pid int) bool { return t.commands[pid].kind() != "" }
+
+func (t *Table) isA(kind engine.Kind) func(pid int) bool {
+	return func(pid int) bool { return kind != "" && t.commands[pid].kind() == kind }
+}
+
+// supervisor returns the nearest ancestor that is an engine.
+func (t *Table) supervisor(pid int) (int, bool) { return lo.Find(t.lineage(pid)[1:], t.isEngine) }
 
 func (t *Table) tree(root int) []int {
 	pids := []int{root}

@@ -33,7 +33,7 @@ func writeProcs(t *testing.T, root string, procs ...proc) {
 		line := strings.NewReplacer(" ", "\x00", "\u00a0", " ").Replace(p.command + " ")
 		program, _, _ := strings.Cut(line, "\x00")
 		probetest.WriteFiles(t, filepath.Join(root, "proc", fmt.Sprint(p.pid)), map[string]string{
-			"stat":    fmt.Sprintf("%d (%.15s) S %d 1 1", p.pid, path.Base(program), p.parent),
+			"stat":    fmt.Sprintf("%d (%.15s) S %d 1 1 0 0 0 0 0 0 0 0 0 0 0", p.pid, path.Base(program), p.parent),
 			"cmdline": line,
 			"status":  fmt.Sprintf("VmRSS:\t %d kB\nRssFile:\t %d kB\nVmSwap:\t 1 kB", 2*p.pid, p.pid+1),
 		})
@@ -42,7 +42,7 @@ func writeProcs(t *testing.T, root string, procs ...proc) {
 
 func scan(t *testing.T, root string) *process.Table {
 	t.Helper()
-	table, err := process.Scan(sysfs.Processes(root), nil)
+	table, err := (&process.Machine{Root: root}).Scan(sysfs.Processes(root), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

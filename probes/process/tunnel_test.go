@@ -12,8 +12,10 @@ type thisProcessAs string
 func (name thisProcessAs) List() ([]Process, error) {
 	return []Process{{PID: os.Getpid(), Name: string(name)}}, nil
 }
-func (thisProcessAs) Args(int) []string          { return nil }
-func (thisProcessAs) Memory(int) (Memory, error) { return Memory{}, nil }
+func (thisProcessAs) Environ(int) []string        { return nil }
+func (thisProcessAs) CPUTime(int) (CPUTime, bool) { return CPUTime{}, false }
+func (thisProcessAs) Args(int) []string           { return nil }
+func (thisProcessAs) Memory(int) (Memory, error)  { return Memory{}, nil }
 
 func TestOnlyAForwardersOwnPortIsATunnel(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -23,7 +25,7 @@ func TestOnlyAForwardersOwnPortIsATunnel(t *testing.T) {
 	defer listener.Close()
 	port := listener.Addr().(*net.TCPAddr).Port
 	for name, want := range map[thisProcessAs]bool{"ssh": true, "Code Helper (Plugin)": true, "ollama": false} {
-		table, _ := Scan(name, nil)
+		table, _ := new(Machine).Scan(name, nil)
 		if table.Forwards(port) != want || table.Forwards(1) {
 			t.Errorf("%s: want %v for its port, and false for another", name, want)
 		}

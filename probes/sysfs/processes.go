@@ -5,14 +5,23 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"asiai-proxy/probes/process"
 )
 
-type processes struct{ proc dir }
+// tick is the unit of times under /proc, on every architecture that Go supports.
+const tick = 10 * time.Millisecond
+
+type processes struct {
+	proc  dir
+	times map[int]process.CPUTime // as of List
+}
 
 // Processes returns the process table under a root.
-func Processes(root string) process.System { return processes{dir(root).sub("proc")} }
+func Processes(root string) process.System {
+	return processes{dir(root).sub("proc"), map[int]process.CPUTime{}}
+}
 
 func (p processes) of(pid int) dir { return p.proc.sub(strconv.Itoa(pid)) }
 
@@ -21,8 +30,9 @@ func (p processes) List() ([]process.Process, error) {
 	var list []process.Process
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if name, parent, ok := parseStat(p.of(pid).text("stat")); ok {
-				list = append(list, process.Process{PID: pid, Parent: parent, Name: name})
+			if line, times, ok := parseStat(p.of(pid).text("stat")); ok {
+				line.PID, p.times[pid] = pid, times
+				list = append(list, line)
 			}
 		}
 	}
@@ -30,22 +40,39 @@ func (p processes) List() ([]process.Process, error) {
 }
 
 // parseStat reads "pid (name) state parent ...", in which the name may hold any character.
-// It passes over a process that has ended.
-func parseStat(stat string) (name string, parent int, ok bool) {
+func parseStat(stat string) (p process.Process, times process.CPUTime, ok bool) {
+	const state, parent, user, system, childrenUser, childrenSystem = 1, 2, 12, 13, 14, 15
 	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	if start < 0 || end < start {
-		return "", 0, false
+		return p, times, false
 	}
-	fields := strings.SplitN(stat[end:], " ", 4)
-	if len(fields) < 3 || fields[1] == "Z" {
-		return "", 0, false
+	fields := strings.SplitN(stat[end:], " ", childrenSystem+2)
+	if len(fields) <= childrenSystem {
+		return p, times, false
 	}
-	parent, err := strconv.Atoi(fields[2])
-	return stat[start+1 : end], parent, err == nil
+	ok = true
+	number := func(field int) int {
+		n, err := strconv.Atoi(fields[field])
+		ok = ok && err == nil
+		return n
+	}
+	p = process.Process{Parent: number(parent), Name: stat[start+1 : end], Ended: fields[state] == "Z"}
+	times.Own = time.Duration(number(user)+number(system)) * tick
+	times.Collected = time.Duration(number(childrenUser)+number(childrenSystem)) * tick
+	return p, times, ok
 }
 
-func (p processes) Args(pid int) []string {
-	line := strings.TrimRight(p.of(pid).text("cmdline"), "\x00")
+func (p processes) CPUTime(pid int) (process.CPUTime, bool) {
+	times, ok := p.times[pid]
+	return times, ok
+}
+
+func (p processes) Args(pid int) []string { return p.words(pid, "cmdline") }
+
+func (p processes) Environ(pid int) []string { return p.words(pid, "environ") }
+
+func (p processes) words(pid int, file string) []string {
+	line := strings.TrimRight(p.of(pid).text(file), "\x00")
 	if line == "" {
 		return nil
 	}

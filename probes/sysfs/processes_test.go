@@ -3,6 +3,8 @@ package sysfs
 import (
 	"fmt"
 	"testing"
+
+	"asiai-proxy/probes/process"
 )
 
 func FuzzStatTakesAnyName(f *testing.F) {
@@ -10,12 +12,11 @@ func FuzzStatTakesAnyName(f *testing.F) {
 	f.Add(") S 99 (", 1)
 	f.Fuzz(func(t *testing.T, name string, parent int) {
 		parseStat(name) // as a whole line, it must not panic
-		gotName, gotParent, ok := parseStat(fmt.Sprintf("12 (%s) S %d 12 0", name, parent))
-		if !ok || gotName != name || gotParent != parent {
-			t.Errorf("got %q, %d, %v", gotName, gotParent, ok)
-		}
-		if _, _, ok := parseStat(fmt.Sprintf("12 (%s) Z %d 12 0", name, parent)); ok {
-			t.Error("a zombie is listed")
+		for state, ended := range map[string]bool{"S": false, "Z": true} {
+			p, times, ok := parseStat(fmt.Sprintf("12 (%s) %s %d 12 0 0 -1 0 9 9 9 9 1 2 30 40 20 0", name, state, parent))
+			if !ok || p != (process.Process{Parent: parent, Name: name, Ended: ended}) || times != (process.CPUTime{Own: 3 * tick, Collected: 70 * tick}) {
+				t.Errorf("got %+v, %v, %v", p, times, ok)
+			}
 		}
 	})
 }

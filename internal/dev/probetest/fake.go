@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/probes"
 	"asiai-proxy/probes/sensor"
 )
@@ -24,6 +26,8 @@ type Fake struct {
 	at            time.Time
 	watts, joules map[string]float64
 	condition     sensor.Condition
+	others        []probes.Others // all that were ever set, the present last
+	flags         []string
 }
 
 // NewFake returns a machine at ease, on mains power, that draws GPUWatts and CPUWatts.
@@ -32,6 +36,7 @@ func NewFake() *Fake {
 		at:     time.Now(),
 		watts:  map[string]float64{sensor.GPU: GPUWatts, sensor.CPU: CPUWatts},
 		joules: map[string]float64{},
+		others: []probes.Others{{}},
 		condition: sensor.Condition{
 			Thermal: sensor.Nominal, Pressure: sensor.PressureNormal,
 			PowerMode: sensor.AutomaticPower, Supply: sensor.Mains,
@@ -39,10 +44,10 @@ func NewFake() *Fake {
 	}
 }
 
-// Config returns the settings of a Sampler that reads the fake. Its host and its processes
-// remain the real machine's.
+// Config returns the settings of a Sampler that reads the fake. Its host and its table of
+// processes remain the real machine's.
 func (f *Fake) Config() probes.Config {
-	return probes.Config{Interval: Interval, Probes: []sensor.Probe{
+	return probes.Config{Interval: Interval, WatchOthers: f.watchOthers, EngineFlags: f.engineFlags, Probes: []sensor.Probe{
 		{Name: "fake power", Energy: true, Open: func() (sensor.Sensor, error) { return fakePower{f}, nil }},
 		{Name: "fake condition", Open: func() (sensor.Sensor, error) { return sensor.Func(f.state), nil }},
 	}}
@@ -65,6 +70,43 @@ func (f *Fake) SetPowerMode(mode sensor.PowerMode) { f.change(func() { f.conditi
 
 // SetSupply puts the machine on battery or mains.
 func (f *Fake) SetSupply(supply sensor.Supply) { f.change(func() { f.condition.Supply = supply }) }
+
+// SetOthers sets what other programs use from now on. A watch gives the highest values that held during it.
+func (f *Fake) SetOthers(o probes.Others) { f.change(func() { f.others = append(f.others, o) }) }
+
+// SetEngineFlags makes every engine's process known, with these settings.
+func (f *Fake) SetEngineFlags(flags ...string) {
+	f.change(func() { f.flags = append([]string{}, flags...) })
+}
+
+func (f *Fake) engineFlags() (flags []string) {
+	f.change(func() { flags = slices.Clone(f.flags) })
+	return flags
+}
+
+func (f *Fake) watchOthers() func() probes.Others {
+	var first int
+	f.change(func() { first = len(f.others) - 1 })
+	return func() (most probes.Others) {
+		f.change(func() {
+			highest := -1.0
+			for _, o := range f.others[first:] {
+				most.CPU, most.GPU = higher(most.CPU, o.CPU), higher(most.GPU, o.GPU)
+				if share := lo.FromPtr(higher(o.CPU, o.GPU)); share > highest && o.Busiest != "" {
+					highest, most.Busiest = share, o.Busiest
+				}
+			}
+		})
+		return most
+	}
+}
+
+func higher(a, b *float64) *float64 {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
+}
 
 // change brings the counters up to date, then runs apply under the lock.
 func (f *Fake) change(apply func()) {

@@ -44,13 +44,15 @@ int host_statistics64(uint32_t host, int flavor, VMStatistics *info, uint32_t *w
 typedef struct {
   uint8_t uuid[16];
   uint64_t user, system, idle_wakeups, interrupt_wakeups, pageins, wired, resident, footprint, start, exit;
+  uint64_t child_user, child_system, child_idle_wakeups, child_interrupt_wakeups, child_pageins, child_elapsed;
 } Rusage;
 
 // Process 1 is another user's.
 int proc_pid_rusage(int pid, int flavor, Rusage *info) {
-  if (flavor) misuse("rusage flavor larger than its buffer");
+  if (flavor != 1) misuse("rusage flavor that does not match its buffer");
   if (pid == 1) return -1;
-  *info = (Rusage){.resident = 9 * GIB, .footprint = 5 * GIB};
+  *info = (Rusage){.resident = 9 * GIB, .footprint = 5 * GIB, .user = 2 * TICKS_PER_SECOND, .system = TICKS_PER_SECOND,
+                   .child_user = 30 * TICKS_PER_SECOND, .child_system = 10 * TICKS_PER_SECOND};
   return 0;
 }
 
