@@ -13,7 +13,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64
 TAGS :=
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 
-.PHONY: build test race lint lint-go lint-python vet e2e e2e-bench dashboard
+.PHONY: build test race lint lint-go lint-python vet e2e e2e-bench verdicts dashboard
 
 build:
 	go build -o bin/asiai-proxy ./cmd/asiai-proxy
@@ -51,7 +51,11 @@ e2e:
 
 # The figures that depend on the machine, and so are no test's verdict. RUN chooses among them too.
 e2e-bench:
-	go -C internal/dev/e2e test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -benchtime=1x .
+	go -C internal/dev/e2e test -timeout=60m -run '^$$' -bench '$(or $(RUN),.)' -skip BenchmarkVerdicts -benchtime=1x .
+
+# How often a verdict is wrong on real engines. It takes about an hour; RUN=quiet chooses a part.
+verdicts:
+	go -C internal/dev/e2e test -timeout=4h -run '^$$' -bench 'BenchmarkVerdicts/$(RUN)' -benchtime=1x .
 
 dashboard:
 	go -C internal/dev/rigs/dashboard run .

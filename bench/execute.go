@@ -25,8 +25,8 @@ import (
 // If ctx ends, it returns what there is. The caller closes the stack, which flushes the telemetry.
 func Execute(ctx context.Context, parts *stack.Stack, p plan.Plan, hooks session.Hooks) (*result.Report, error) {
 	w := workload.For(p)
-	r := &runner{plan: p, workload: w, report: &result.Report{
-		Time: time.Now(), Workload: w.Name, State: result.Unfinished, Version: parts.Version, MetricsVersion: record.MetricsVersion,
+	r := &runner{plan: p, workload: w, histories: map[string][]*result.Baseline{}, report: &result.Report{
+		Time: time.Now(), Workload: w.Name, Label: p.Label, State: result.Unfinished, Version: parts.Version, MetricsVersion: record.MetricsVersion,
 		Host: parts.Sampler.Host(), RunsPerPrompt: p.Runs, SLO: p.SLO, Paced: p.Paced,
 		Results: []*result.Result{}, Warnings: warning.List{}, Regressions: []result.Regression{},
 	}}
@@ -39,7 +39,7 @@ func Execute(ctx context.Context, parts *stack.Stack, p plan.Plan, hooks session
 	options := parts.Options
 	options.Demo = parts.Demo || slices.ContainsFunc(r.Standing(), func(c *session.Contender) bool { return c.Found.Traits().Simulated })
 	r.report.Simulated, r.keeper = options.Demo, history.Keeper{DB: options.NewStore(), Report: r.report, Tell: r.Tell}
-	defer r.keeper.DB.Close()
+	defer r.keeper.Close()
 	for _, leftOut := range script.Warnings {
 		r.WarnNow(leftOut)
 	}
@@ -65,10 +65,9 @@ func (r *runner) finish(ctx context.Context) {
 	report.State = result.Complete
 	if ctx.Err() != nil {
 		report.State = result.Interrupted
-		report.Results = slices.DeleteFunc(report.Results, func(x *result.Result) bool { return len(x.All()) == 0 && x.Error == "" })
+		report.Failed = slices.DeleteFunc(report.Failed, func(x *result.Result) bool { return len(x.All()) == 0 && x.Error == "" })
 		report.Warnings.Add(warning.Interrupted.With("benchmark"))
 	}
-	r.workload.Conclude(report)
 	r.workload.Warn(report)
 	wording.Conclusions(report)
 	r.keeper.CatchUp()
@@ -100,7 +99,8 @@ func (r *runner) checkHistory(x *result.Result) bool {
 	if now == nil {
 		return false
 	}
-	found, checked := r.workload.Regressions(x.Subject, now, r.keeper.Extend(r.report.Series(x), now, r.plan.BaselineFrom))
+	found, checked := r.workload.Regressions(x.Subject, now, r.historyOf(x), r.confirmedFrom)
+	r.keeper.File(r.report.Series(x), now)
 	for _, regression := range found {
 		r.report.Regressions = append(r.report.Regressions, wording.Regression(regression))
 	}

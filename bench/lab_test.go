@@ -58,7 +58,7 @@ func (l *lab) db() *store.Store {
 func (l *lab) plan(prompts ...string) plan.Plan {
 	chosen, err := plan.ChoosePrompts(prompts, nil)
 	want.NoError(l, err)
-	return plan.Plan{Prompts: chosen, Options: plan.Options{Runs: result.DefaultRuns, MaxTokens: 12, Timeout: time.Minute}}
+	return plan.Plan{Prompts: chosen, Options: plan.Options{Runs: result.LeastRounds, MaxTokens: 12, Timeout: time.Minute, Patience: 50 * time.Millisecond}}
 }
 
 func (l *lab) replayPlan(lines ...string) plan.Plan {
@@ -90,3 +90,5 @@ func (l *lab) run(p plan.Plan, engines ...*fakeengine.Engine) *result.Report {
 	benchtest.WellFormed(l, r.Warnings)
 	return r
 }
+
+func isWarmUp(q fakeengine.Request) bool { return strings.HasPrefix(q.Prompt, "Count") }

@@ -26,15 +26,16 @@ func TestReplay(t *testing.T) {
 	fast, slow := fakeengine.Ollama("fast", 100), fakeengine.Ollama("slow", 50)
 	fast.Models = append(fast.Models, fakeengine.Model{Name: "a:1b"})
 	p := l.replayPlan(lines + `{"time":"20`)
+	p.Runs = 3
 	r := l.run(p, fast, slow)
 	want.Equal(t, "the warm-up's context", fast.Seen()[0].Options.NumCtx, 8192)
-	for i, q := range fast.Seen()[1:] {
+	for i, q := range fast.Seen()[1:4] {
 		want.Equal(t, "request", fmt.Sprint(q.Model, q.Prompt, q.Options.NumPredict), fmt.Sprintf("m:1bPRIVATE words %d%d", i, 5+i))
 	}
-	want.Equal(t, "winner", r.Winner.Engine, "fast")
+	want.Equal(t, "what decides", r.Verdicts[0].Metric, "total_ms")
 	benchtest.Warned(t, r.Warnings, warning.TornLine, "Line 4")
 	benchtest.Warned(t, r.Warnings, warning.ContextCut, "line 3", "OLLAMA_CONTEXT_LENGTH")
-	want.Says(t, benchtest.Text(r), "Request by request", "line 2   slow", "3 of 3")
+	want.Says(t, benchtest.Text(r), "Request by request", "line 2   slow", "6 of 9", "tok/s: fast wins", "Waiting")
 	database, _ := os.ReadFile(l.db().Path)
 	want.Equal(t, "a prompt is stored", strings.Contains(string(database), "PRIVATE"), false)
 }

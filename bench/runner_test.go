@@ -45,9 +45,9 @@ func TestProtocol(t *testing.T) {
 	want.Says(t, l.said.String(), "Chose the model m:1b", "Warming up first m:1b", "Unloaded first m:1b", "Cooling down")
 	for i, f := range []*fakeengine.Engine{first, second} {
 		requests, openings := f.Seen(), map[string]bool{}
-		want.Equal(t, "requests, with the warm-up", len(requests), 1+4*3)
+		want.Equal(t, "requests, with the warm-ups", len(requests), (1+4)*3)
 		want.Equal(t, "runs", len(r.Results[i].Runs), 4*3)
-		for _, q := range requests[1:] {
+		for _, q := range lo.Reject(requests, func(q fakeengine.Request, _ int) bool { return isWarmUp(q) }) {
 			openings[q.Prompt[:9]] = true
 			want.Equal(t, "path", q.Path, []string{"/api/generate", "/v1/chat/completions"}[i])
 			want.Equal(t, "temperature", record.Or(q.Temperature, record.Or(q.Options.Temperature, -1)), 0)
@@ -59,8 +59,8 @@ func TestProtocol(t *testing.T) {
 	for _, run := range r.Results[0].Runs[2:5] {
 		order = append(order, fmt.Sprint(run.Prompt, run.Run, run.Kind))
 	}
-	want.Equal(t, "order", strings.Join(order, " "), "code3bench tool_call1bench tool_call2bench")
-	if len(first.Unloads()) != 1 || first.Unloads()[0].Before(first.Seen()[12].At) || second.Seen()[0].At.Sub(first.Unloads()[0]) < p.Cooldown {
+	want.Equal(t, "order", strings.Join(order, " "), "reasoning1bench long_gen1bench code2bench")
+	if len(first.Unloads()) != 3 || first.Unloads()[0].Before(first.Seen()[4].At) || second.Seen()[0].At.Sub(first.Unloads()[0]) < p.Cooldown {
 		t.Errorf("unloaded at %v, but the second engine began at %v", first.Unloads(), second.Seen()[0].At)
 	}
 	benchtest.Warned(t, r.Warnings, warning.CannotUnload, "second")
@@ -69,7 +69,7 @@ func TestProtocol(t *testing.T) {
 func TestResultFigures(t *testing.T) {
 	l := newLab(t)
 	f := fakeengine.Ollama("o", 0)
-	f.Speed = func(request int) float64 { return []float64{1, 50.1, 48.7, 51.3, 41.0, 42.2, 40.4}[request] }
+	f.Speed = func(request int) float64 { return []float64{1, 50.1, 41.0, 1, 48.7, 42.2, 1, 51.3, 40.4}[request] }
 	r := l.run(l.plan("code", "reasoning"), f)
 	x := r.Results[0]
 	// As NumPy has them.
@@ -102,14 +102,15 @@ func TestResultFigures(t *testing.T) {
 
 func TestEachEngineGetsItsOwnWatts(t *testing.T) {
 	l := newLab(t)
-	second := fakeengine.Ollama("second", 50)
-	second.Before = func(http.ResponseWriter, *http.Request, int) bool {
-		l.machine.SetWatts(sensor.GPU, 40)
-		return false
+	drawing := func(name string, watts float64) *fakeengine.Engine {
+		f := fakeengine.Ollama(name, 50)
+		f.Before = func(http.ResponseWriter, *http.Request, int) bool {
+			l.machine.SetWatts(sensor.GPU, watts)
+			return false
+		}
+		return f
 	}
-	second.Models[0].Loaded = true
-	r := l.run(l.plan("code"), fakeengine.Ollama("first", 50), second)
-	want.Equal(t, "load time of a loaded model", r.Results[1].LoadMs, nil)
+	r := l.run(l.plan("code", "reasoning"), drawing("first", probetest.GPUWatts), drawing("second", 40))
 	want.Near(t, "first", r.Results[0].GPUWatts, probetest.GPUWatts, 0.1)
 	want.Near(t, "second", r.Results[1].GPUWatts, 40, 0.1)
 }
@@ -139,7 +140,7 @@ func TestCooldownWaitsForMemoryFirst(t *testing.T) {
 	l.machine.SetPressure(sensor.PressureWarn)
 	first, second, freed := fakeengine.Ollama("first", 50), fakeengine.Ollama("second", 50), make(chan time.Time, 1)
 	first.Before = func(_ http.ResponseWriter, _ *http.Request, request int) bool {
-		if request == result.DefaultRuns {
+		if request == 1 {
 			time.AfterFunc(time.Second, func() {
 				freed <- time.Now()
 				l.machine.SetPressure(sensor.PressureNormal)
@@ -153,7 +154,7 @@ func TestCooldownWaitsForMemoryFirst(t *testing.T) {
 	if gap := second.Seen()[0].At.Sub(<-freed); gap < p.Cooldown {
 		t.Errorf("the second engine began %v after the memory was freed", gap)
 	}
-	want.Equal(t, "unloads of the last engine", len(second.Unloads()), 1)
+	want.Equal(t, "unloads of the last engine", len(second.Unloads()), 3)
 }
 
 func TestAFailingEngineLosesNoOther(t *testing.T) {
@@ -187,9 +188,9 @@ func TestAFailingEngineLosesNoOther(t *testing.T) {
 	for _, x := range r.Results {
 		got = append(got, fmt.Sprint(x.Engine, len(x.Runs), len(x.Dropped)))
 	}
-	want.Equal(t, "runs kept and dropped", strings.Join(got, ", "), "flaky5 1, crashing1 3, sound6 0")
+	want.Equal(t, "runs kept and dropped", strings.Join(got, ", "), "flaky5 1, crashing1 1, sound6 0")
 	want.Says(t, fmt.Sprint(r.Warnings), "No answer from down", "broken m:1b could not be measured in full: the warm-up failed", "flaky m:1b: dropped 1 run", "out of memory. See the engine's log.",
-		"it stopped answering", "hung m:1b could not be measured in full: no output within --timeout (2s). If it is only slow",
+		"crashing m:1b could not be measured in full", "hung m:1b could not be measured in full: no output within --timeout (2s). If it is only slow",
 		"the first (code) with: no output within --timeout (2s). If it is only slow", "500 Internal Server Error: context size exceeded. Start the engine with a larger context")
 }
 
@@ -283,7 +284,7 @@ func TestAVariantRunsOnlyForItsTurn(t *testing.T) {
 	l.variants = []session.Variant{variant("-t 1", 50), variant("-x", 0), variant("-t 2", 100)}
 	bystander := fakeengine.Ollama("o", 50) // whose name they share
 	r := l.run(l.plan("code"), bystander)
-	want.Equal(t, "course", strings.Join(course, ", "), "start -t 1, stop -t 1, start -t 2, stop -t 2")
+	want.Equal(t, "course", strings.Join(course, ", "), "start -t 1, stop -t 1, "+strings.Repeat("start -t 2, stop -t 2, ", 2)+strings.Repeat("start -t 1, stop -t 1, ", 2)+"start -t 2, stop -t 2")
 	want.Equal(t, "calls to an engine of the user's", len(bystander.Seen())+len(bystander.Unloads()), 0)
 	benchtest.Warned(t, r.Warnings, warning.EngineFailed, "o m:1b -x", "starting the engine failed: unknown flag")
 	stored, err := history.Load(l.db(), r.ID)
@@ -325,8 +326,21 @@ func TestAConversationHearsTheEngineAndEachContextIsWarmedUp(t *testing.T) {
 	}
 	l.run(p, f)
 	warmUps := lo.FilterMap(f.Seen(), func(q fakeengine.Request, _ int) (int, bool) {
-		return q.Options.NumCtx, strings.HasPrefix(q.Prompt, "Count")
+		return q.Options.NumCtx, isWarmUp(q)
 	})
 	want.Equal(t, "the contexts of the warm-ups", fmt.Sprint(warmUps), "[1024 2048]")
 	want.Equal(t, "replies in the last turn", strings.Count(f.Seen()[len(f.Seen())-1].Prompt, "My reply."), 3)
+}
+
+func TestAnEngineThatStopsAnsweringEndsItsTurn(t *testing.T) {
+	l, f := newLab(t), fakeengine.Ollama("o", 50)
+	f.Before = func(_ http.ResponseWriter, _ *http.Request, request int) bool {
+		if request > 0 {
+			panic(http.ErrAbortHandler)
+		}
+		return false
+	}
+	r := l.run(l.plan(), f)
+	benchtest.Warned(t, r.Warnings, warning.EngineFailed, "it stopped answering")
+	want.Equal(t, "requests", len(r.Failed[0].Dropped), mostUnanswered)
 }

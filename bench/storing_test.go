@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 
 	"asiai-proxy/bench/history"
 	"asiai-proxy/bench/result"
@@ -31,7 +34,7 @@ func TestRunsAreStoredAsTheyEndAndAnInterruptKeepsThem(t *testing.T) {
 		// What a killed process would leave.
 		want.Eventually(t, "two stored runs", func() bool {
 			listed, _ := history.List(l.db(), store.Filter{})
-			return len(listed) > 0 && len(listed[0].Results) > 0 && listed[0].Results[0].RunCount == 2 && listed[0].State == result.Unfinished
+			return len(listed) > 0 && len(listed[0].Results) > 0 && listed[0].Results[0].RunCount == 2 && listed[0].IsRunning
 		})
 		interrupt()
 		<-r.Context().Done()
@@ -98,20 +101,23 @@ func TestSimulatedResultsStayOutOfRealHistory(t *testing.T) {
 	want.Equal(t, "a real database", l.db().Exists(), false)
 }
 
+func ofSpeed(r *result.Report) []result.Regression {
+	return slices.DeleteFunc(r.Regressions, func(x result.Regression) bool { return x.Metric != "tok_per_sec" })
+}
+
 func TestRegressionsAcrossBenchmarks(t *testing.T) {
 	l := newLab(t)
 	p := l.plan("code")
-	p.NeedBaseline = true
-	ofSpeed := func(r *result.Report) []result.Regression {
-		return slices.DeleteFunc(r.Regressions, func(x result.Regression) bool { return x.Metric != "tok_per_sec" })
-	}
+	p.NeedBaseline, p.Label = true, "before"
+	l.machine.SetEngineFlags("-fa on", "-t 4")
 	benchtest.Warned(t, l.run(p, fakeengine.Ollama("o", 100)).Warnings, warning.NoBaseline)
 
 	upgraded := fakeengine.Ollama("o", 80) // on another port
 	upgraded.Version = "0.25.0"
 	l.machine.SetPowerMode(sensor.LowPower)
+	l.machine.SetEngineFlags("-t 4")
 	r := l.run(p, upgraded)
-	want.Says(t, want.JSON(t, ofSpeed(r)), "-20.0% against benchmark 1", "engine version from 0.24.0 to 0.25.0", "power mode from automatic to low")
+	want.Says(t, want.JSON(t, ofSpeed(r)), `-20.0% against benchmark 1 \"before\"`, "flags from -fa on to the defaults", "engine version from 0.24.0 to 0.25.0", "power mode from automatic to low")
 	p.BaselineFrom = r.ID
 	want.Equal(t, "regressions once accepted", len(ofSpeed(l.run(p, upgraded))), 0)
 
@@ -120,4 +126,33 @@ func TestRegressionsAcrossBenchmarks(t *testing.T) {
 		want.NoError(t, err)
 		want.Equal(t, "listed for "+name, len(listed), count)
 	}
+}
+
+func TestAKilledBenchmarkKeepsItsWarnings(t *testing.T) {
+	l, f := newLab(t), fakeengine.Ollama("o", 0)
+	left := &store.Store{Path: filepath.Join(t.TempDir(), "asiai.db"), Log: l.options.Log}
+	defer left.Close()
+	f.Before = func(_ http.ResponseWriter, _ *http.Request, request int) bool {
+		if request == 2 { // nothing is being stored, and a copy of the database is what a kill would leave
+			r, err := history.Load(l.db(), 1)
+			want.NoError(t, err)
+			want.Says(t, benchtest.Text(r), "running")
+			files, _ := filepath.Glob(l.db().Path + "*")
+			for _, file := range files {
+				want.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(left.Path), filepath.Base(file)), lo.Must(os.ReadFile(file)), 0o600))
+			}
+		}
+		return false
+	}
+	p := l.plan("code")
+	p.Force = true
+	l.machine.SetPressure(sensor.PressureCritical)
+	f.Speed = func(int) float64 {
+		l.machine.SetPressure(sensor.PressureNormal)
+		return 600
+	}
+	l.run(p, f)
+	r, err := history.Load(left, 1)
+	want.NoError(t, err)
+	want.Says(t, benchtest.Text(r), "killed", "Forced, although", "over 500 tok/s")
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"asiai-proxy/bench/event"
 	"asiai-proxy/bench/result"
@@ -14,80 +13,102 @@ import (
 	"asiai-proxy/bench/warning"
 	"asiai-proxy/bench/workload"
 	"asiai-proxy/internal/dialect"
-	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
-	"asiai-proxy/probes/sensor"
 )
 
 // mostUnanswered requests in a row mean that the engine is gone.
 const mostUnanswered = 3
 
-// A trial makes one result. It is the workload.Runner of one contender at one point.
+// A trial is one contender at one point in one round. It is the workload.Runner.
 type trial struct {
-	pass
-	contender    *session.Contender
-	result       *result.Result
-	workPerToken float64
+	*pass
+	contender *session.Contender
+	tally     *tally
+	isAudited bool
 
 	recording  sync.WaitGroup // runs whose records have yet to come
+	runs       []*result.Run  // guarded by mu
 	audit      cacheAudit
 	tokensDone atomic.Int64
 	unanswered atomic.Int32 // requests in a row
 }
 
-func (t *trial) run(ctx context.Context, warmUp bool) error {
+// try makes a trial, and another in its place if it was disturbed.
+func (p *pass) try(ctx context.Context, c *session.Contender, x *tally, warmUp bool) error {
+	t := &trial{pass: p, contender: c, tally: x}
+	if err := t.prepare(ctx, warmUp); err != nil {
+		p.Tell(event.Skipped(p.work(x.Point)))
+		return err
+	}
+	attempt := func(again int) error {
+		t = &trial{pass: p, contender: c, tally: x, isAudited: p.script.ReadBy != nil && p.round == 1 && again == 0}
+		if c.Local {
+			defer t.watchPower()(context.WithoutCancel(ctx))
+		}
+		p.Tell(event.Resumed{})
+		return x.measure(ctx, t.describe(again))
+	}
+	return p.Undisturbed(ctx, c, attempt, func(by result.Disturbance, repeated bool) { t.settle(by, repeated) })
+}
+
+func (t *trial) prepare(ctx context.Context, warmUp bool) (err error) {
+	x := t.tally
 	if warmUp {
-		loading, err := t.WarmUp(ctx, t.contender, max(t.result.ContextSize, t.script.ContextLength))
+		loading, err := t.WarmUp(ctx, t.contender, max(x.ContextSize, t.script.ContextLength))
 		if err != nil {
 			return err
 		}
-		if loading != nil {
-			t.result.LoadMs, t.result.LoadSource = &loading.Ms, loading.Source
+		if loading != nil && x.LoadMs == nil {
+			x.LoadMs, x.LoadSource = &loading.Ms, loading.Source
 		}
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || x.measure != nil {
 		return context.Cause(ctx)
 	}
-	measure, err := t.script.Prepare(ctx, workload.Trial{Subject: t.result.Subject, Kind: t.contender.Found.Kind, Runner: t})
-	if err != nil {
-		return err
-	}
-	defer t.recording.Wait()
-	if t.contender.Local {
-		defer t.watchPower()(context.WithoutCancel(ctx))
-	}
-	t.Tell(event.Resumed{})
-	return measure(ctx)
+	x.Settings = t.SettingsOf(ctx, t.contender)
+	x.measure, err = t.script.Prepare(ctx, t.describe(0))
+	return err
 }
 
-// watchPower opens the result's one window on the machine's power. The runs follow each other
-// without waiting for their records, so no idle time dilutes it.
-func (t *trial) watchPower() (stop func(context.Context)) {
-	watch, began := t.Stack.Sampler.Watch(), time.Now()
-	return func(ctx context.Context) {
-		ended := time.Now()
-		power := watch.Stop(ctx)
-		t.recording.Wait()
-		t.result.Power = power
-		if t.second == nil {
-			return
-		}
-		watts, err := t.second.Mean(ctx, began, ended)
-		if err != nil {
-			t.Warnings.Add(warning.NoPowermetricsFor.With(t.result.Subject, err))
-			return
-		}
-		check := &result.PowerCheck{WattsByRail: watts}
-		if gpu, known := watts[sensor.GPU]; known {
-			check.PowerWatts, check.DifferencePercent = &gpu, result.PercentAbove(power.GPUWatts, &gpu)
-		}
-		t.result.PowerMetrics = check
+func (t *trial) describe(again int) workload.Trial {
+	// A repeat must not use the words of a later round.
+	const apart = 1 << 10
+	seed := t.seed + uint64(t.round+apart*again)
+	return workload.Trial{Subject: t.tally.Subject, Kind: t.contender.Found.Kind, Round: t.round, IsRepeat: again > 0, Seed: seed, Runner: t}
+}
+
+func (t *trial) workOf(tokens int) float64 {
+	return t.work(t.tally.Point) * float64(tokens) / float64(t.script.Tokens(t.tally.Point))
+}
+
+// settle waits for the trial's records, and marks its runs.
+func (t *trial) settle(by result.Disturbance, repeated bool) {
+	t.recording.Wait()
+	work := t.work(t.tally.Point)
+	t.Tell(event.Skipped(work - t.workOf(int(t.tokensDone.Load()))))
+	if by == "" {
+		return
+	}
+	for _, run := range t.runs {
+		run.Disturbed, run.Repeated = by, repeated
+	}
+	t.keeper.Replace()
+	if repeated {
+		t.Tell(event.Extended{Planned: event.Planned{Work: work}, Why: event.Repeating})
 	}
 }
 
-func (t *trial) BeginSizing(ctx context.Context) int {
-	t.Tell(event.Sizing{Subject: t.result.Subject})
-	return record.Or(t.contender.Server.Refresh(ctx, 0).Find(t.contender.Model), engine.Model{}).ContextLength
+func (t *trial) keep(run *result.Run) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.runs = append(t.runs, run)
+	t.tally.Add(run)
+	t.keeper.AddRun(t.tally.Subject, run)
+}
+
+func (t *trial) BeginSizing(context.Context) int {
+	t.Tell(event.Sizing{Subject: t.tally.Subject})
+	return t.tally.Settings.ContextLength
 }
 
 func (t *trial) Count(ctx context.Context, call dialect.Call) (int, error) {
@@ -96,24 +117,23 @@ func (t *trial) Count(ctx context.Context, call dialect.Call) (int, error) {
 }
 
 func (t *trial) Measure(ctx context.Context, run *result.Run, what workload.Request) error {
-	t.Tell(event.Running{Subject: t.result.Subject, Prompt: run.Prompt, Run: run.Run, Of: t.Runs})
-	audited := t.script.ReadBy != nil
-	if audited {
+	t.Tell(event.Running{Subject: t.tally.Subject, Prompt: run.Prompt, Run: run.Run, Of: t.report.RunsPerPrompt})
+	if t.isAudited {
 		t.audit.expect(run)
 	}
-	traced, span := t.Stack.Telemetry.StartBenchRun(ctx, t.subjectOf(t.result), run.Prompt, run.Run)
-	sent := t.Send(traced, t.contender, what, t.result.ContextSize, nil)
+	traced, span := t.Stack.Telemetry.StartBenchRun(ctx, t.subjectOf(t.tally.Result), run.Prompt, run.Run)
+	sent := t.Send(traced, t.contender, what, t.tally.ContextSize, nil)
 	span.End()
 	if sent.Err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	t.tokensDone.Add(int64(run.MaxTokens))
-	t.Tell(event.Worked(t.workPerToken * float64(run.MaxTokens)))
+	t.Tell(event.Worked(t.workOf(run.MaxTokens)))
 	t.recording.Go(func() {
 		run.Record, run.Cause = sent.Record()
 		run.Dropped = t.workload.ReasonToDrop(run)
-		t.keep(t.result, run)
-		if audited {
+		t.keep(run)
+		if t.isAudited {
 			t.abandonIfCached(run)
 		}
 	})

@@ -27,9 +27,8 @@ func (r *runner) measureUnaided(ctx context.Context, script workload.Script) {
 		}
 		// All runs are discarded, so that every contender is measured on the same text.
 		r.WarnNow(found.Warning)
-		r.report.Results = []*result.Result{}
+		r.report.Results, r.report.Failed = []*result.Result{}, nil
 		r.keeper.Replace()
-		r.CoolDown(ctx)
 	}
 	cold := r.plan
 	cold.Cold = true

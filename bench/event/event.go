@@ -23,6 +23,7 @@ type (
 	StaysLoaded    struct{ result.Contender }
 	AwaitingMemory struct{}
 	CoolingDown    struct{}
+	AwaitingQuiet  result.Disturbance
 	Restoring      struct{ result.Contender }
 	CheckingTruth  struct{ Streams int }
 	Stopping       struct{} // after an interrupt
@@ -41,6 +42,22 @@ type Planned struct {
 	Work   float64
 	Pauses time.Duration
 }
+
+// Extended adds to what was planned.
+type Extended struct {
+	Planned
+	Why Reason
+}
+
+// A Reason says why there is more to do.
+type Reason uint8
+
+// The reasons.
+const (
+	Repeating  Reason = iota // a disturbed turn
+	Undecided                // between the contenders
+	Confirming               // a regression
+)
 
 // The course of the work.
 type (

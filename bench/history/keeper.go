@@ -2,6 +2,7 @@ package history
 
 import (
 	"errors"
+	"os"
 
 	"asiai-proxy/bench/event"
 	"asiai-proxy/bench/result"
@@ -15,6 +16,8 @@ type Keeper struct {
 	Report *result.Report
 	Tell   event.Listener
 	Err    error // why the database has fallen behind the report
+
+	running *os.File
 }
 
 func (k *Keeper) key() store.BenchmarkKey {
@@ -47,19 +50,34 @@ func (k *Keeper) CatchUp() {
 	k.Update()
 }
 
-// Extend files a result's baseline at the end of its series. It returns the earlier ones, from the benchmark with id from on.
-func (k *Keeper) Extend(series string, now *result.Baseline, from int64) (earlier []*result.Baseline) {
+// Baselines returns a series from the benchmark with id from on. It is nil only if that cannot be read now.
+func (k *Keeper) Baselines(series string, from int64) (earlier []*result.Baseline) {
 	k.change(func() error {
+		read := []*result.Baseline{}
 		for baseline, err := range store.Baselines[result.Baseline](k.DB, series, from) {
 			if err != nil {
-				earlier = nil
 				return err
 			}
-			earlier = append(earlier, baseline)
+			read = append(read, baseline)
 		}
-		return k.DB.AddBaseline(k.key(), series, now)
+		earlier = read
+		return nil
 	})
 	return earlier
+}
+
+// File puts a result's baseline at the end of its series.
+func (k *Keeper) File(series string, now *result.Baseline) {
+	k.change(func() error { return k.DB.AddBaseline(k.key(), series, now) })
+}
+
+// Close says that the benchmark runs no longer, and closes the database.
+func (k *Keeper) Close() {
+	if k.running != nil {
+		os.Remove(k.running.Name())
+		k.running.Close()
+	}
+	k.DB.Close()
 }
 
 // change makes one change to the database. After a failure it makes none until CatchUp, since each could wait for a lock.
@@ -91,6 +109,9 @@ func (k *Keeper) saveWhole() error {
 	id, err := k.DB.SaveBenchmark(k.key(), k.Report.WithoutRuns(), runs)
 	if err == nil {
 		k.Report.ID = id
+		if k.running == nil {
+			k.running = markRunning(k.DB, k.Report)
+		}
 	}
 	return err
 }

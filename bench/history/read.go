@@ -42,6 +42,7 @@ func Load(db *store.Store, id int64) (*result.Report, error) {
 	for _, x := range results {
 		result.InOrder(x.Runs)
 		result.InOrder(x.Dropped)
+		result.InOrder(x.SetAside)
 	}
 	if isLost(r) {
 		rebuild(r)
@@ -49,6 +50,10 @@ func Load(db *store.Store, id int64) (*result.Report, error) {
 	if r.State == result.Unfinished || r.State == result.Rebuilt {
 		workload.Of(r).Conclude(r)
 		wording.Conclusions(r)
+	}
+	if r.State == result.Unfinished {
+		r.IsRunning = isLocked(lockPath(db, r))
+		workload.Of(r).Warn(r)
 	}
 	return r, nil
 }

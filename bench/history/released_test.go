@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/google/go-cmp/cmp"
 
 	"asiai-proxy/bench/result"
@@ -45,7 +47,7 @@ func TestALostReportIsRebuiltFromItsRuns(t *testing.T) {
 	}
 	for i, r := range after {
 		benchtest.Warned(t, r.Warnings, warning.Rebuilt)
-		want.Equal(t, "what it was", fmt.Sprint(r.ID, r.Workload, r.State), fmt.Sprint(before[i].ID, before[i].Workload, result.Rebuilt))
+		want.Equal(t, "what it was", fmt.Sprint(r.ID, r.Workload, r.State), fmt.Sprint(before[i].ID, before[i].Kind(), result.Rebuilt))
 		for j, x := range r.Results {
 			want.Near(t, "tok/s", x.MedianTokPerSec, *before[i].Results[j].MedianTokPerSec, 0)
 		}
@@ -66,8 +68,13 @@ func TestReleasedBaselinesAreStillFound(t *testing.T) {
 					found = stored
 				}
 			}
-			if diff := cmp.Diff(workload.Of(r).BaselineOf(r, x), found); found == nil || diff != "" {
-				t.Errorf("benchmark %d, %s: %v\n%s", id, x.Subject, found, diff)
+			if found == nil {
+				t.Fatalf("benchmark %d has no baseline for %s", id, x.Subject)
+			}
+			now := workload.Of(r).BaselineOf(r, x)
+			now.Samples = lo.PickByKeys(now.Samples, lo.Keys(found.Samples)) // more metrics are kept now
+			if diff := cmp.Diff(now, found); diff != "" {
+				t.Errorf("benchmark %d, %s:\n%s", id, x.Subject, diff)
 			}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"asiai-proxy/internal/text"
+
 	"asiai-proxy/bench/result"
 	"asiai-proxy/internal/recording"
 )
@@ -15,10 +17,12 @@ import (
 type Options struct {
 	Engines   []string // names or kinds; empty for all
 	Models    []string // each NAME or NAME@ENGINE; empty to choose one
-	Runs      int
-	MaxTokens int // caps every reply; 0 for each prompt's own limit
+	Runs      int      // rounds
+	MostRuns  int      // rounds are added up to this while a verdict is undecided
+	MaxTokens int      // caps every reply; 0 for each prompt's own limit
 	Cooldown  time.Duration
 	Timeout   time.Duration // the longest silence of an engine
+	Patience  time.Duration // the longest wait for other work on the machine to end
 	Force     bool
 }
 
@@ -40,6 +44,7 @@ type Plan struct {
 	MaxGap    time.Duration // the longest pause of a paced replay
 	Cold      bool          // start each replayed prompt with one fresh string
 
+	Label        string
 	Power        bool
 	PowerCommand []string // in place of sudo powermetrics
 	BaselineFrom int64    // the first benchmark that counts as history
@@ -91,6 +96,8 @@ func (p Plan) Check() error {
 		return BadChoicef("--rate takes requests a second from %v to %v, such as 0.5,1,2", minRate, maxRate)
 	case p.Paced && !p.Recording.IsTimed():
 		return BadChoicef(`--pace needs a "time" on every line, as ` + "`serve --record` writes it")
+	case text.Name(p.Label) != p.Label:
+		return BadChoicef("--label takes one short line of text")
 	case p.Requests < 0 || p.Requests > maxRequests:
 		return BadChoicef("--requests is %d; give 1 to %d", p.Requests, maxRequests)
 	case p.Requests > 0 && slices.ContainsFunc(p.Concurrency, func(n int) bool { return n > p.Requests }):

@@ -14,26 +14,34 @@ import (
 type Comparison struct {
 	A        *Report      `json:"a"` // without its runs
 	B        *Report      `json:"b"`
+	Summary  string       `json:"summary"`
 	Changes  []Change     `json:"changes"`
 	Warnings warning.List `json:"warnings"`
+
+	FailsMore []Subject `json:"-"` // in B
 }
 
 // A Change is one metric of one result in both benchmarks.
 type Change struct {
-	Subject                // as in B
-	Against       *Subject `json:"against,omitempty"` // as in A, if that differs
-	Metric        string   `json:"metric"`
-	A             float64  `json:"a"`
-	B             float64  `json:"b"`
-	ChangePercent float64  `json:"change_percent"`
-	NoisePercent  *float64 `json:"noise_percent,omitempty"`
-	Verdict       string   `json:"verdict"`
-	SetupChanges  []string `json:"setup_changes,omitempty"`
+	Subject                 // as in B
+	Against       *Subject  `json:"against,omitempty"` // as in A, if that differs
+	Metric        string    `json:"metric"`
+	A             float64   `json:"a"`
+	B             float64   `json:"b"`
+	ChangePercent float64   `json:"change_percent"`
+	Interval      *Interval `json:"interval_percent,omitempty"`
+	NoisePercent  *float64  `json:"noise_percent,omitempty"`
+	// These are set for a figure that rests on estimated token counts.
+	ASource      record.Source `json:"a_source,omitempty"`
+	BSource      record.Source `json:"b_source,omitempty"`
+	Verdict      string        `json:"verdict"`
+	SetupChanges []string      `json:"setup_changes,omitempty"`
 
 	// What the setup's changes and the table are worded from.
 	By    Metric          `json:"-"`
 	Scope Scope           `json:"-"`
 	Setup []record.Change `json:"-"`
+	Doubt Doubt           `json:"-"`
 }
 
 // The verdicts of a Change.
@@ -51,12 +59,12 @@ func (rules Rules) Compare(a, b *Report) *Comparison {
 		c.Warnings.Add(warning.MetricsVersion.With(a.MetricsVersion, b.MetricsVersion))
 		return c
 	}
-	if a.Workload != b.Workload {
-		c.Warnings.Add(warning.WorkloadsDiffer.With(a.Workload, b.Workload))
+	if a.Kind() != b.Kind() {
+		c.Warnings.Add(warning.WorkloadsDiffer.With(a.Kind(), b.Kind()))
 		return c
 	}
 	var paired []*Result
-	for _, after := range b.Results {
+	for _, after := range b.AllResults() {
 		before := counterpart(a, b, after)
 		if before == nil {
 			c.Warnings.Add(warning.Unmatched.With(after.Subject, b.ID))
@@ -64,18 +72,20 @@ func (rules Rules) Compare(a, b *Report) *Comparison {
 		}
 		paired = append(paired, before)
 		for i, m := range rules.Metrics {
-			if change := rules.changeOf(m, before, after); change != nil {
+			if change := m.changeOf(before, after); change != nil {
 				c.Changes = append(c.Changes, *change)
 				if i == 0 && len(change.Scope.Prompts) == 0 {
 					c.Warnings.Add(warning.PromptsDiffer.With(after.Subject))
 				}
 			}
 		}
-		if slices.ContainsFunc(RunsOf(before, after), (*Run).Throttled) || before.Forced || after.Forced {
-			c.Warnings.Add(warning.ThrottledInOne.With(after.Subject))
+		c.review(before, a.ID)
+		c.review(after, b.ID)
+		if after.failedShare() > before.failedShare() {
+			c.FailsMore = append(c.FailsMore, after.Subject)
 		}
 	}
-	for _, before := range lo.Without(a.Results, paired...) {
+	for _, before := range lo.Without(a.AllResults(), paired...) {
 		c.Warnings.Add(warning.Unmatched.With(before.Subject, a.ID))
 	}
 	return c
@@ -84,33 +94,73 @@ func (rules Rules) Compare(a, b *Report) *Comparison {
 // counterpart returns the result of a with the same subject. Where each benchmark has just one
 // contender, those two are what the user wants compared, whatever they are.
 func counterpart(a, b *Report, of *Result) *Result {
-	lone := len(a.ByContender()) == 1 && len(b.ByContender()) == 1
-	return lo.FindOrElse(a.Results, nil, func(x *Result) bool { return x.Point == of.Point && (lone || x.Contender == of.Contender) })
+	isLone := func(r *Report) bool {
+		return len(lo.UniqBy(r.AllResults(), func(x *Result) Contender { return x.Contender })) == 1
+	}
+	lone := isLone(a) && isLone(b)
+	return lo.FindOrElse(a.AllResults(), nil, func(x *Result) bool { return x.Point == of.Point && (lone || x.Contender == of.Contender) })
 }
 
-func (rules Rules) changeOf(m Metric, before, after *Result) *Change {
-	a, b := m.Sample(before.Runs), m.Sample(after.Runs)
-	if len(a) == 0 || len(b) == 0 {
+// review carries over what casts doubt on one side.
+func (c *Comparison) review(x *Result, id int64) {
+	if slices.ContainsFunc(x.Runs, (*Run).Throttled) || x.Forced {
+		c.Warnings.Add(warning.ThrottledInOne.With(x.Subject))
+	}
+	if x.Disturbed != "" {
+		c.Warnings.Add(warning.DisturbedInOne.With(x.Subject, id))
+	}
+	if x.TokensSource == record.FromEstimate {
+		c.Warnings.Add(warning.EstimatedInOne.With(x.Subject, id))
+	}
+	if len(x.Runs) == 0 {
+		c.Warnings.Add(warning.NoRunInOne.With(x.Subject, id))
+	} else if len(x.Dropped) > 0 {
+		c.Warnings.Add(warning.FailedInOne.With(x.Subject, len(x.Dropped), warning.Runs(len(x.Runs)+len(x.Dropped)), id))
+	}
+}
+
+// changeOf asks as much of a change as a regression must show, since the two were not measured side by side.
+func (m Metric) changeOf(before, after *Result) *Change {
+	sides := m.entries(before, after)
+	if len(sides) < 2 {
 		return nil
 	}
-	g := rules.gap(m, a, b)
-	if g.test.Groups == 0 {
-		g.a, g.b = stats.Median(a.All()), stats.Median(b.All())
+	g := m.gapBetween(apart, sides[0], sides[1])
+	if g.rounds == 0 {
+		g.a, g.b = stats.Median(sides[0].sample.Values()), stats.Median(sides[1].sample.Values())
 	}
 	c := &Change{
-		Subject: after.Subject, Metric: m.Name, A: g.a, B: g.b, ChangePercent: g.change(), NoisePercent: g.test.NoisePercent(Chance),
-		Verdict: Undecided, By: m, Scope: g.scope, Setup: before.ChangesTo(after.Setup),
+		Subject: after.Subject, Metric: m.Name, A: g.a, B: g.b, ChangePercent: g.change(), Interval: g.changeInterval(), NoisePercent: g.Noise(),
+		Verdict: Undecided, By: m, Scope: g.scope, Setup: append(before.ChangesTo(after.Setup), before.Settings.ChangesTo(after.Settings)...),
 	}
 	if before.Subject != after.Subject {
 		c.Against = &before.Subject
 	}
+	c.ASource, c.BSource = m.sourceOf(before), m.sourceOf(after)
+	isWorse, isBetter := g.leadsBy(Matters), g.reversed().leadsBy(Matters)
 	switch {
-	case g.isClear():
+	case g.rounds == 0:
+		c.Doubt = NothingInCommon
+	case before.Disturbed != "" || after.Disturbed != "":
+		c.Doubt = Disturbed
+	case isWorse && before.failedShare() > after.failedShare(), isBetter && after.failedShare() > before.failedShare():
+		c.Doubt = LeaderFailed
+	case isWorse:
 		c.Verdict = Worse
-	case rules.gap(m, b, a).isClear():
+	case isBetter:
 		c.Verdict = Better
-	case g.isTie():
+	case g.IsTie():
 		c.Verdict = Same
+	case m.mixesCounts(before, after):
+		c.Doubt = Estimated
+	case g.isBounded():
+		c.Doubt = TooNoisy
+	default:
+		c.Doubt = TooFewRounds
 	}
 	return c
+}
+
+func (m Metric) sourceOf(x *Result) record.Source {
+	return lo.Ternary(m.CountsTokens && x.TokensSource == record.FromEstimate, record.FromEstimate, "")
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/stats"
 	"asiai-proxy/probes/sensor"
@@ -17,7 +19,8 @@ type Figures struct {
 	StddevTokPerSec *float64      `json:"stddev_tok_per_sec,omitempty"` // pooled within prompts
 	CVPercent       *float64      `json:"cv_percent,omitempty"`
 	Stability       string        `json:"stability,omitempty"`
-	TokensSource    record.Source `json:"tokens_source,omitempty"` // an estimate if any run's is
+	TokensSource    record.Source `json:"tokens_source,omitempty"`    // an estimate if any run's is
+	DraftAcceptance *float64      `json:"draft_acceptance,omitempty"` // from 0 to 1
 
 	MedianTTFTClientMs     *float64      `json:"median_ttft_client_ms,omitempty"`
 	MedianTTFTMs           *float64      `json:"median_ttft_ms,omitempty"`
@@ -38,22 +41,25 @@ type Figures struct {
 	ThermalLevel      string        `json:"thermal_level,omitempty"`
 	ThermalSpeedLimit *int          `json:"thermal_speed_limit,omitempty"`
 	MemoryPressure    string        `json:"memory_pressure,omitempty"`
+	// Disturbed is set only if no turn was free of other work, since disturbed runs are otherwise set aside.
+	Disturbed Disturbance `json:"disturbed,omitempty"`
 
 	Cache *CacheFigures `json:"cache,omitempty"`
 	Load  *LoadFigures  `json:"load,omitempty"`
+	Work  *WorkFigures  `json:"work,omitempty"`
 }
 
 // summarize works a result's figures out from its runs.
 func (rules Rules) summarize(r *Report, result *Result) {
-	runs := InOrder(result.Runs)
-	InOrder(result.Dropped) // a refused request's record can overtake that of the crash before it
+	runs := result.Runs
 	result.Figures = Figures{RunCount: len(runs)}
 	if len(runs) == 0 {
 		return
 	}
 	result.fillSpeed(runs)
 	result.fillEnergy(runs)
-	result.fillMachine(result.All())
+	result.Disturbed = worstDisturbance(runs)
+	result.fillMachine(result.Attempts())
 	speed := result.MedianTokPerSec
 	if rules.Summarize != nil {
 		speed = rules.Summarize(r, result)
@@ -62,7 +68,17 @@ func (rules Rules) summarize(r *Report, result *Result) {
 }
 
 func (f *Figures) fillSpeed(runs []*Run) {
-	speeds := ByPrompt(runs, TokPerSec)
+	speeds := stats.Groups{}
+	var drafts record.Tokens
+	for _, run := range runs {
+		if speed := record.Or(run.TokPerSec, 0); speed > 0 {
+			speeds.Add(run.promptKey(), speed)
+		}
+		if run.DraftAcceptance() != nil {
+			drafts.DraftTokens, drafts.AcceptedDraftTokens = new(lo.FromPtr(drafts.DraftTokens)+*run.DraftTokens), new(lo.FromPtr(drafts.AcceptedDraftTokens)+*run.AcceptedDraftTokens)
+		}
+	}
+	f.DraftAcceptance = drafts.DraftAcceptance()
 	if all := speeds.All(); len(all) > 0 {
 		f.MedianTokPerSec, f.MeanTokPerSec = Median(all), new(stats.Mean(all))
 	}

@@ -1,23 +1,30 @@
 package result
 
 import (
-	"maps"
-	"slices"
+	"math"
 	"strings"
 
-	"asiai-proxy/internal/record"
+	"github.com/samber/lo"
+
 	"asiai-proxy/internal/stats"
 )
 
 const (
-	// Chance is how often noise alone may pass for a difference.
-	Chance = 0.01
-	// LeastLead is the percentage below which nobody wins, however steady the runs: engines are
-	// timed by different clocks, which agree no better.
+	// Chance is how often the truth may lie outside an interval.
+	Chance = 0.05
+	// LeastLead is the percentage that a winner's whole interval must clear: engines are timed by different clocks, which agree no better.
 	LeastLead = 2.0
-	// widestTie is the percentage beyond which two medians are no tie, however great the noise.
-	widestTie = 10.0
+	// Matters is the percentage from which a difference matters. A tie lies within it, and a regression beyond.
+	Matters = 5.0
+	// An estimate from characters can be this many times too high or too low.
+	estimateFactor = 2
 )
+
+// An Interval holds the true difference, in percent, but for the Chance.
+type Interval struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
 
 // A Scope is the prompts on which two samples were compared.
 type Scope struct {
@@ -25,61 +32,108 @@ type Scope struct {
 	IsWhole bool     // neither sample has another
 }
 
-// A gap lies between two samples, on the prompts that they share. Its size is that between the
-// medians, which are what a reader sees; the test only says whether it is real.
-type gap struct {
+// A Gap lies between two sides, a and b. The round is its unit, since the runs of one turn share their luck.
+type Gap struct {
 	test   stats.Difference // positive where a is better
-	a, b   float64          // the medians
+	margin float64          // of test.Log; infinite if the rounds are too few
+	a, b   float64          // the geometric means over the rounds
+	rounds int              // of the side that has fewer
 	isTime bool
 	scope  Scope
 }
 
-func (rules Rules) gap(m Metric, a, b stats.Groups) gap {
-	compare := stats.Compare
-	if rules.Unrepeated {
-		compare = stats.ComparePairs
+// SideBySide returns the gap between speeds that were measured in the same rounds. A 0 stands for none.
+func SideBySide(a, b []float64) Gap {
+	both := lo.Filter(lo.Zip2(a, b), func(pair lo.Tuple2[float64, float64], _ int) bool { return pair.A > 0 && pair.B > 0 })
+	a, b = lo.Unzip2(both)
+	g := gapOf(stats.Paired, a, b)
+	if g.rounds < LeastRounds {
+		g.margin = math.Inf(1)
 	}
-	return m.gapOn(a, b, compare(a, b), sharedPrompts(a, b)...)
+	return g
 }
 
-func (m Metric) gapOn(a, b stats.Groups, test stats.Difference, prompts ...string) gap {
-	var valuesA, valuesB []float64
-	scope := Scope{IsWhole: len(prompts) == max(len(a), len(b))}
+// apart is SideBySide for speeds from two benchmarks.
+func apart(a, b []float64) Gap { return gapOf(stats.Unpaired, lo.Compact(a), lo.Compact(b)) }
+
+func gapOf(test func(a, b []float64) stats.Difference, a, b []float64) Gap {
+	g := Gap{margin: math.Inf(1), a: 1, b: 1, rounds: min(len(a), len(b))}
+	if g.rounds > 0 {
+		g.test, g.a, g.b = test(a, b), stats.GeoMean(a), stats.GeoMean(b)
+		g.margin = g.test.Margin(Chance)
+	}
+	return g
+}
+
+func (m Metric) gap(between func(a, b []float64) Gap, a, b Sample, prompts []string) Gap {
+	g := between(m.levels(a, b, prompts))
+	g.isTime, g.scope.IsWhole = m.IsTime, len(prompts) == max(len(a), len(b))
 	for _, prompt := range prompts {
 		name, _, _ := strings.Cut(prompt, digestMark)
-		valuesA, valuesB, scope.Prompts = append(valuesA, a[prompt]...), append(valuesB, b[prompt]...), append(scope.Prompts, name)
+		g.scope.Prompts = append(g.scope.Prompts, name)
 	}
 	if m.IsTime {
-		test.Log = -test.Log
+		g.test.Log = -g.test.Log
 	}
-	return gap{test, record.Or(Median(valuesA), 1), record.Or(Median(valuesB), 1), m.IsTime, scope}
+	return g
 }
 
-func sharedPrompts(a, b stats.Groups) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(a)), func(prompt string) bool { return len(b[prompt]) == 0 })
+// gapBetween widens the margin where only one side has exact counts.
+func (m Metric) gapBetween(between func(a, b []float64) Gap, a, b entry) Gap {
+	g := m.gap(between, a.sample, b.sample, sharedPrompts(a.sample, b.sample))
+	if m.mixesCounts(a.Result, b.Result) {
+		g.margin += math.Log(estimateFactor)
+	}
+	return g
 }
 
-// lead returns by how many percent a is faster than b.
-func (g gap) lead() float64 {
-	if g.isTime {
-		return g.change()
-	}
-	return 100 * (g.a/g.b - 1)
+func (m Metric) mixesCounts(a, b *Result) bool {
+	return m.CountsTokens && a.TokensSource != b.TokensSource
 }
+
+func percentOf(log float64) float64 { return 100 * math.Expm1(log) }
+
+func logOf(percent float64) float64 { return math.Log1p(percent / 100) }
+
+// Lead returns by how many percent a is faster than b.
+func (g Gap) Lead() float64 { return percentOf(g.test.Log) }
+
+// LeadInterval is nil if the rounds are too few.
+func (g Gap) LeadInterval() *Interval { return g.around(g.test.Log) }
 
 // change returns by how many percent b's figure is above a's.
-func (g gap) change() float64 { return 100 * (g.b/g.a - 1) }
+func (g Gap) change() float64 { return 100 * (g.b/g.a - 1) }
 
-// isClear reports whether a is faster than b beyond the noise.
-func (g gap) isClear() bool {
-	return g.test.Log > 0 && g.test.Chance() < Chance && g.lead() >= LeastLead
+func (g Gap) changeInterval() *Interval { return g.around(math.Log(g.b / g.a)) }
+
+func (g Gap) around(log float64) *Interval {
+	if !g.isBounded() {
+		return nil
+	}
+	return &Interval{percentOf(log - g.margin), percentOf(log + g.margin)}
 }
 
-// apart returns by how many percent the greater median exceeds the lesser.
-func (g gap) apart() float64 { return 100 * (max(g.a, g.b)/min(g.a, g.b) - 1) }
+// Noise returns by how many percent the interval reaches above its middle.
+func (g Gap) Noise() *float64 { return lo.Ternary(g.isBounded(), new(percentOf(g.margin)), nil) }
 
-// isTie reports whether the two are known to be close, which is more than that neither is clearly faster.
-func (g gap) isTie() bool {
-	margin := g.test.NoisePercent(Chance)
-	return margin != nil && g.apart() <= min(max(*margin, LeastLead), widestTie)
+func (g Gap) isBounded() bool { return !math.IsInf(g.margin, 1) }
+
+func (g Gap) reversed() Gap {
+	g.test.Log, g.a, g.b = -g.test.Log, g.b, g.a
+	return g
+}
+
+// leadsBy reports whether a is surely faster by more than a percentage.
+func (g Gap) leadsBy(percent float64) bool { return g.test.Log-g.margin > logOf(percent) }
+
+// IsClear reports whether either side is surely faster.
+func (g Gap) IsClear() bool { return g.leadsBy(LeastLead) || g.reversed().leadsBy(LeastLead) }
+
+// IsTie reports whether the two are known to be close, which is more than that neither is clearly faster.
+func (g Gap) IsTie() bool { return math.Abs(g.test.Log)+g.margin <= logOf(Matters) }
+
+// roundsToSettle returns how many rounds like these would give a winner or a tie, or 0 if not even MaxRuns would.
+func (g Gap) roundsToSettle() int {
+	size := math.Abs(g.test.Log)
+	return g.test.PairsFor(max(size-logOf(LeastLead), logOf(Matters)-size), Chance, MaxRuns)
 }

@@ -14,7 +14,7 @@ import (
 type LoadFigures struct {
 	Requests       int       `json:"requests"`
 	FailedRequests int       `json:"failed_requests"`
-	TotalTokPerSec *float64  `json:"total_tok_per_sec,omitempty"` // of all streams together; the median run's
+	TotalTokPerSec *float64  `json:"total_tok_per_sec,omitempty"` // of all streams together; the median round's
 	TTFTMs         Quantiles `json:"ttft_client_ms"`
 	// ITLMs is over requests, of each one's mean time between tokens. That hides a stall; ITLMaxMs does not.
 	ITLMs    Quantiles `json:"itl_ms"`
@@ -52,9 +52,9 @@ func LoadFiguresOf(result *Result, slo SLO) *LoadFigures {
 	runs := result.Runs
 	f := &LoadFigures{
 		Requests: len(runs) + len(result.Dropped), FailedRequests: len(result.Dropped),
-		TotalTokPerSec: Median(TotalRates(result.All())),
+		TotalTokPerSec: Median(TotalRates(result.Attempts()).Values()),
 		TTFTMs:         quantilesOf(ValuesOf(runs, ClientTTFT)),
-		ITLMs:          quantilesOf(ValuesOf(runs, func(r *Run) *float64 { return Ratio(new(1e3), r.DecodeTokPerSec) })),
+		ITLMs:          quantilesOf(ValuesOf(runs, tokenInterval)),
 	}
 	if longest := ValuesOf(runs, func(r *Run) *float64 { return r.ITLMaxMs }); len(longest) > 0 {
 		f.ITLMaxMs = new(slices.Max(longest))
@@ -66,9 +66,10 @@ func LoadFiguresOf(result *Result, slo SLO) *LoadFigures {
 	return f
 }
 
-// TotalRates returns, for each run of many requests, the tokens delivered from the sending of
+// TotalRates returns, for each round of many requests, the tokens delivered from the sending of
 // the first to the end of the last. A failed request takes its time and delivers nothing.
-func TotalRates(requests []*Run) (rates []float64) {
+func TotalRates(requests []*Run) Sample {
+	rates := Sample{}
 	for _, run := range lo.PartitionBy(requests, func(r *Run) int { return r.Run }) {
 		var tokens int
 		var end time.Time
@@ -81,7 +82,7 @@ func TotalRates(requests []*Run) (rates []float64) {
 			}
 		}
 		if rate := record.PerSecond(tokens, record.Millis(end.Sub(run[0].Time))); rate != nil {
-			rates = append(rates, *rate)
+			rates.Put(run[0].PromptDigest, run[0].Run, *rate)
 		}
 	}
 	return rates
@@ -91,17 +92,17 @@ func TotalRates(requests []*Run) (rates []float64) {
 type Capacity struct {
 	Subject
 	Message   string `json:"message"`
-	IsHighest bool   `json:"-"` // no higher load was measured
+	IsHighest bool   `json:"-"` // no higher load was tried
 }
 
 func (r *Report) capacities() (found []Capacity) {
 	if r.SLO == (SLO{}) {
 		return nil
 	}
-	for _, results := range r.ByContender() {
+	for _, results := range r.Steps() {
 		c := Capacity{Subject: Subject{Contender: results[0].Contender}}
 		for _, result := range results {
-			c.IsHighest = *result.Load.MeetsSLO
+			c.IsHighest = result.Load != nil && *result.Load.MeetsSLO
 			if c.IsHighest {
 				c.Point = result.Point
 			}

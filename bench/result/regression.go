@@ -2,7 +2,6 @@ package result
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"time"
 
@@ -10,133 +9,118 @@ import (
 
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/stats"
-	"asiai-proxy/internal/text"
 )
 
-const (
-	// leastLoss is the percentage that a regression must exceed, beside the noise.
-	leastLoss = 5.0
-	// leastDelayMs keeps a few milliseconds of scheduling from counting as a loss of TTFT.
-	leastDelayMs = 25
-)
+// leastDelayMs keeps a few milliseconds of scheduling from counting as a loss of time.
+const leastDelayMs = 25
 
-// A Regression is a result that is clearly worse than an earlier one of its series.
+// A Regression is a result that is surely worse than an earlier one of its series, and was so again when measured anew.
 type Regression struct {
 	Subject
-	Metric        string   `json:"metric"`
-	Prompt        string   `json:"prompt,omitempty"` // set if only this one is slower
-	BaselineID    int64    `json:"baseline_id"`
-	Baseline      float64  `json:"baseline"`
-	Current       float64  `json:"current"`
-	ChangePercent float64  `json:"change_percent"`
-	Changes       []string `json:"changes,omitempty"` // in the setup, since the baseline
-	Message       string   `json:"message"`
+	Metric        string    `json:"metric"`
+	Prompt        string    `json:"prompt,omitempty"` // set if only this one is slower
+	BaselineID    int64     `json:"baseline_id"`
+	Baseline      float64   `json:"baseline"`
+	Current       float64   `json:"current"`
+	ChangePercent float64   `json:"change_percent"`
+	Interval      *Interval `json:"interval_percent,omitempty"`
+	Changes       []string  `json:"changes,omitempty"` // in the setup, since the baseline
+	Message       string    `json:"message"`
 
 	// What the changes and the message are worded from.
-	By           Metric          `json:"-"`
-	Scope        Scope           `json:"-"`
-	BaselineTime time.Time       `json:"-"`
-	SetupChanges []record.Change `json:"-"`
-}
-
-// A Baseline is what later benchmarks need of a result.
-type Baseline struct {
-	ID      int64                   `json:"id"`
-	Time    time.Time               `json:"time"`
-	Setup   record.Setup            `json:"setup"`
-	Samples map[string]stats.Groups `json:"samples"` // by metric
-}
-
-// Series names the results that compare with this one. The machine is known by its hardware,
-// because a Mac's host name changes with the network. Prompts are matched within a series.
-func (r *Report) Series(result *Result) string {
-	machine := result.EngineHost
-	if machine == "" {
-		machine = fmt.Sprint(r.Host.Chip, r.Host.Arch, math.Round(float64(r.Host.MemoryBytes)/(1<<30)))
-	}
-	return text.Digest(machine, result.Engine+result.Variant, result.Model, result.ModelQuantization, r.Workload, r.Paced,
-		result.ContextSize, result.Concurrency, result.Rate, result.TokensSource, r.MetricsVersion)
-}
-
-// BaselineOf leaves out the runs that say more about the machine's state than about the engine.
-func (rules Rules) BaselineOf(r *Report, result *Result) *Baseline {
-	spoilt := map[int]bool{}
-	for _, run := range result.Runs {
-		// Under load the requests of a run make one value, so one that is throttled spoils the rest.
-		spoilt[run.Run] = spoilt[run.Run] || run.Throttled() && rules.Together
-	}
-	fair := lo.Filter(result.Runs, func(run *Run, _ int) bool { return !run.Throttled() && !spoilt[run.Run] })
-	if result.Forced || len(fair) == 0 {
-		return nil
-	}
-	b := &Baseline{ID: r.ID, Time: r.Time, Setup: result.Setup, Samples: map[string]stats.Groups{}}
-	for _, m := range rules.Metrics {
-		b.Samples[m.Name] = m.Sample(fair)
-	}
-	return b
+	By            Metric          `json:"-"`
+	Scope         Scope           `json:"-"`
+	BaselineTime  time.Time       `json:"-"`
+	BaselineLabel string          `json:"-"`
+	SetupChanges  []record.Change `json:"-"`
 }
 
 // A loss is the gap from one earlier result to the present one.
 type loss struct {
-	gap
-	from   *Baseline
-	prompt string // empty over all prompts
+	Gap
+	from    *Baseline
+	prompts []string
+	// between is the standard error of the gap from one benchmark to another, where history shows it.
+	between float64
 }
 
-// Regressions checks a result against every earlier one, so that no decline can hide by being
-// slow, and reports the greatest clear loss for each metric. checked is false if no earlier
-// result that shows its own noise shares a prompt with it.
-func (rules Rules) Regressions(subject Subject, now *Baseline, history []*Baseline) (found []Regression, checked bool) {
+// Suspects reports whether a result may have regressed, so that it is worth measuring again.
+func (rules Rules) Suspects(now *Baseline, history []*Baseline) bool {
+	return lo.SomeBy(rules.Metrics, func(m Metric) bool {
+		overall, single := rules.losses(m, now, history)
+		// One prompt of several is slower by luck so often that it must be a regression already.
+		return worstOf(single, func(loss) bool { return true }) != nil || lo.SomeBy(overall, func(l loss) bool {
+			return l.isLarge() && l.test.Log-max(l.test.Error, l.between) > logOf(Matters)
+		})
+	})
+}
+
+// Regressions checks a result against every earlier one, so that no decline can hide by being slow, and reports the
+// greatest sure loss for each metric. The rounds from again on, which were made because it was suspect, must show the
+// loss by themselves. checked is false if no earlier result can serve.
+func (rules Rules) Regressions(subject Subject, now *Baseline, history []*Baseline, again int) (found []Regression, checked bool) {
 	for _, m := range rules.Metrics {
 		overall, single := rules.losses(m, now, history)
 		checked = checked || len(overall) > 0
-		if worst := cmp.Or(worstClear(overall), worstClear(single)); worst != nil {
-			found = append(found, Regression{
-				Subject: subject, Metric: m.Name, Prompt: worst.prompt, BaselineID: worst.from.ID, Baseline: worst.a, Current: worst.b, ChangePercent: worst.change(),
-				By: m, Scope: worst.scope, BaselineTime: worst.from.Time, SetupChanges: worst.from.Setup.ChangesTo(now.Setup),
-			})
+		anew := func(before, now []float64) Gap { return apart(before, lo.Drop(now, again-1)) }
+		confirmed := func(l loss) bool {
+			return again > 0 && m.gap(anew, l.from.Samples[m.Name], now.Samples[m.Name], l.prompts).isLarge()
 		}
+		worst := cmp.Or(worstOf(overall, confirmed), worstOf(single, confirmed))
+		if worst == nil {
+			continue
+		}
+		x := Regression{
+			Subject: subject, Metric: m.Name, BaselineID: worst.from.ID, Baseline: worst.a, Current: worst.b,
+			ChangePercent: worst.change(), Interval: worst.changeInterval(), By: m, Scope: worst.scope,
+			BaselineTime: worst.from.Time, BaselineLabel: worst.from.Label,
+			SetupChanges: worst.from.changesTo(now.Setup, now.Settings),
+		}
+		if len(worst.prompts) < len(sharedPrompts(worst.from.Samples[m.Name], now.Samples[m.Name])) {
+			x.Prompt = worst.scope.Prompts[0]
+		}
+		found = append(found, x)
 	}
 	return found, checked
 }
 
 func (rules Rules) losses(m Metric, now *Baseline, history []*Baseline) (overall, single []loss) {
 	current := now.Samples[m.Name]
-	var course []float64
 	for _, earlier := range history {
 		before := earlier.Samples[m.Name]
-		g := rules.gap(m, before, current)
-		// One run may have been a lucky one, so it is no baseline. A replay's repeats are its requests.
-		if _, repeats := before.Pooled(); g.test.Freedom == 0 || repeats == 0 && !rules.Unrepeated {
+		prompts := sharedPrompts(before, current)
+		// One round of a few prompts may have been a lucky one.
+		if rounds, _ := m.levels(before, current, prompts); len(lo.Compact(rounds)) < lo.Ternary(rules.IsLong, 1, 2) {
 			continue
 		}
-		overall, course = append(overall, loss{g, earlier, ""}), append(course, g.test.Log)
-		if rules.Unrepeated || g.test.Groups == 1 {
-			continue
-		}
-		on := stats.Contrast(before, current)
-		for _, prompt := range sharedPrompts(before, current) {
-			alone := m.gapOn(before, current, on(prompt), prompt)
-			single = append(single, loss{alone, earlier, alone.scope.Prompts[0]})
+		overall = append(overall, loss{Gap: m.gap(apart, before, current, prompts), from: earlier, prompts: prompts})
+		for i := 0; i < len(prompts) && len(prompts) > 1 && !rules.IsLong && !rules.Together; i++ {
+			single = append(single, loss{Gap: m.gap(apart, before, current, prompts[i:i+1]), from: earlier, prompts: prompts[i : i+1]})
 		}
 	}
-	// A machine also varies from day to day, which the repeats within one benchmark cannot show.
-	if between := math.Sqrt2 * stats.Scatter(course); between > 0 {
-		for _, losses := range [][]loss{overall, single} {
-			for i := range losses {
-				losses[i].test.Error = max(losses[i].test.Error, between)
-			}
+	// A machine also varies from day to day, which the rounds of one benchmark cannot show.
+	between := math.Sqrt2 * stats.Scatter(lo.Map(overall, func(l loss, _ int) float64 { return l.test.Log }))
+	for _, losses := range [][]loss{overall, single} {
+		for i := range losses {
+			losses[i].between = between
 		}
 	}
 	return overall, single
 }
 
-// worstClear shares the allowed chance among the losses, or a long history would find one by luck.
-func worstClear(losses []loss) (worst *loss) {
-	for i, l := range losses {
-		large := l.lead() > 0 && math.Abs(l.change()) > leastLoss && (!l.isTime || l.b-l.a > leastDelayMs)
-		if large && (worst == nil || l.lead() >= worst.lead()) && l.test.Log > 0 && l.test.Chance() < Chance/float64(len(losses)) {
-			worst = &losses[i]
+// isLarge reports whether b is slower than a by an amount that matters.
+func (g Gap) isLarge() bool { return g.Lead() > Matters && (!g.isTime || g.b-g.a > leastDelayMs) }
+
+// worstOf returns the greatest loss that is sure and confirmed. The losses share the Chance, or a long history would find one by luck.
+func worstOf(losses []loss, confirmed func(loss) bool) (worst *loss) {
+	chance := Chance / float64(len(losses))
+	for _, l := range losses {
+		if !l.isLarge() || worst != nil && l.Lead() < worst.Lead() {
+			continue
+		}
+		l.margin = l.test.Margin(chance)
+		if usual := stats.NormalMargin(l.between, chance); l.leadsBy(Matters) && l.test.Log > usual && confirmed(l) {
+			l.margin, worst = max(l.margin, usual), &l
 		}
 	}
 	return worst

@@ -1,8 +1,8 @@
 package result_test
 
 import (
-	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/samber/lo"
@@ -17,99 +17,60 @@ import (
 
 var standard = workload.For(plan.Plan{})
 
-// A simulation draws benchmarks with the default prompts and runs, and 3% noise on speed and TTFT.
+// A simulation draws benchmarks with the default prompts, and noise on speed and TTFT: 2% a turn and 2% a run.
+// It checks the arithmetic; `make verdicts` measures real error rates.
 type simulation struct{ *rand.Rand }
 
-func (s simulation) result(engine string, speed float64) *result.Result {
-	noisy := func(value float64) float64 { return value * (1 + 0.03*s.NormFloat64()) }
-	speeds := benchtest.Speeds{}
-	prompts := plan.StandardPrompts()
-	for i, prompt := range prompts {
-		for range result.DefaultRuns {
-			speeds[prompt.Name] = append(speeds[prompt.Name], noisy(speed*(1-0.04*float64(i))))
+const confirmed = 2 * result.LeastRounds
+
+func (s simulation) baseline(rounds int, speed float64) *result.Baseline {
+	noisy := func(value float64) float64 { return value * (1 + 0.02*s.NormFloat64()) }
+	x := &result.Result{}
+	for round := range rounds {
+		turn := noisy(1)
+		for i, prompt := range plan.StandardPrompts() {
+			run := &result.Run{Prompt: prompt.Name, Run: round + 1}
+			run.TokPerSec, run.TTFTClientMs = new(noisy(turn*speed*(1-0.04*float64(i)))), new(noisy(1000/turn))
+			x.Add(run)
 		}
 	}
-	x := benchtest.Result(engine, speeds)
-	for _, prompt := range prompts { // in a fixed order, to keep to the seed
-		for _, run := range lo.Filter(x.Runs, func(run *result.Run, _ int) bool { return run.Prompt == prompt.Name }) {
-			run.TTFTClientMs = new(noisy(1000))
-		}
-	}
-	return x
+	return standard.BaselineOf(&result.Report{}, x)
 }
 
-func (s simulation) baseline(speed float64) *result.Baseline {
-	return standard.BaselineOf(&result.Report{}, s.result("e", speed))
+func (s simulation) history(length int, speed func(i int) float64) []*result.Baseline {
+	return lo.Times(length, func(i int) *result.Baseline { return s.baseline(result.LeastRounds, speed(i)) })
 }
 
-func (s simulation) history(length int, speed func(i int) float64) (history []*result.Baseline) {
-	for i := range length {
-		history = append(history, s.baseline(speed(i)))
-	}
-	return history
+// regressions takes the rounds after the third for the confirming ones.
+func regressions(now *result.Baseline, history ...*result.Baseline) []result.Regression {
+	found, _ := standard.Regressions(result.Subject{}, now, history, result.LeastRounds+1)
+	return found
 }
 
-func regresses(now *result.Baseline, history []*result.Baseline) bool {
-	found, _ := standard.Regressions(result.Subject{}, now, history)
-	return len(found) > 0
-}
-
-func TestErrorRatesInSimulation(t *testing.T) {
+func TestRegressionsInSimulation(t *testing.T) {
 	t.Parallel()
-	const trials = 500
 	s := simulation{rand.New(rand.NewPCG(4, 9))}
-	rate := func(what string, least, most float64, happens func() bool) {
-		hits := 0
-		for range trials {
-			if happens() {
-				hits++
-			}
-		}
-		got := 100 * float64(hits) / trials
-		t.Logf("%s: %.1f%%", what, got)
-		if got < least || got > most {
-			t.Errorf("%s: want %v%% to %v%%", what, least, most)
+	percent := func(what string, least, most int, speed func(i int) float64, length int) {
+		found := lo.Times(100, func(int) bool {
+			return len(regressions(s.baseline(confirmed, speed(length)), s.history(length, speed)...)) > 0
+		})
+		if got := lo.Count(found, true); got < least || got > most {
+			t.Errorf("%s after %d benchmarks: %d%%, want %d%% to %d%%", what, length, got, least, most)
 		}
 	}
-	steady := func(int) float64 { return 100 }
-	rate("false winners of 2", 0, 5, func() bool { return benchtest.Report(s.result("a", 100), s.result("b", 100)).Winner != nil })
-	rate("false winners of 4", 0, 5, func() bool {
-		return benchtest.Report(s.result("a", 100), s.result("b", 100), s.result("c", 100), s.result("d", 100)).Winner != nil
-	})
-	rate("a lead over one 15% slower found", 95, 100, func() bool {
-		winner := benchtest.Report(s.result("a", 85), s.result("b", 100)).Winner
-		return winner != nil && winner.Engine == "b"
-	})
 	for _, length := range []int{1, 5, 20} {
-		rate(fmt.Sprint("false regressions after ", length), 0, 5, func() bool { return regresses(s.baseline(100), s.history(length, steady)) })
-		rate(fmt.Sprint("a 15% loss caught after ", length), 95, 100, func() bool { return regresses(s.baseline(85), s.history(length, steady)) })
+		percent("false alarms", 0, 2, func(int) float64 { return 100 }, length)
+		percent("a loss of 20%", 99, 100, func(i int) float64 { return lo.Ternary(i < length, 100.0, 80) }, length)
 	}
-	rate("a decline of 1% a benchmark caught at 15%", 95, 100, func() bool {
-		return regresses(s.baseline(85), s.history(15, func(i int) float64 { return 100 - float64(i) }))
-	})
-}
-
-func TestDayToDayNoiseIsLearnt(t *testing.T) {
-	t.Parallel()
-	s := simulation{rand.New(rand.NewPCG(1, 1))}
-	day := func(int) float64 { return 100 * (1 + 0.04*s.NormFloat64()) }
-	alarms := 0
-	for range 200 {
-		if regresses(s.baseline(day(0)), s.history(20, day)) {
-			alarms++
-		}
-	}
-	t.Logf("%d alarms in 200", alarms)
-	if alarms > 20 {
-		t.Error("more than 10% are false")
-	}
+	percent("a decline of 1% a benchmark", 99, 100, func(i int) float64 { return 100 - float64(i) }, 20)
+	percent("false alarms with 4% from day to day", 0, 8, func(int) float64 { return 100 * (1 + 0.04*s.NormFloat64()) }, 20)
 }
 
 func TestALossOnOnePromptOrOfTTFTIsFound(t *testing.T) {
 	s := simulation{rand.New(rand.NewPCG(2, 2))}
 	history := s.history(1, func(int) float64 { return 100 })
 	scale := func(metric, prompt string, factor float64) []result.Regression {
-		now := s.baseline(100)
+		now := s.baseline(confirmed, 100)
 		for name, values := range now.Samples[metric] {
 			for i := range values {
 				if prompt == "" || name == prompt+"\t" {
@@ -117,31 +78,42 @@ func TestALossOnOnePromptOrOfTTFTIsFound(t *testing.T) {
 				}
 			}
 		}
-		found, _ := standard.Regressions(result.Subject{}, now, history)
+		found := regressions(now, history...)
 		if len(found) != 1 || found[0].Metric != metric || found[0].Prompt != prompt {
 			t.Fatalf("for %s %s: %+v", metric, prompt, found)
 		}
 		return found
 	}
 	want.Near(t, "change of TTFT", &scale("ttft_client_ms", "", 1.5)[0].ChangePercent, 50, 0.2)
-	scale("tok_per_sec", "long_gen", 0.86)
+	scale("tok_per_sec", "long_gen", 0.7)
+}
+
+func baselineOf(speeds benchtest.Speeds) *result.Baseline {
+	return standard.BaselineOf(&result.Report{}, benchtest.Result("e", speeds))
 }
 
 func TestABaselineNeedsRepeatsOfItsOwn(t *testing.T) {
-	of := func(speeds benchtest.Speeds) *result.Baseline {
-		return standard.BaselineOf(&result.Report{}, benchtest.Result("e", speeds))
-	}
-	now := of(benchtest.Speeds{"code": {50, 51, 49}, "reasoning": {80, 81, 79}})
-	if found, checked := standard.Regressions(result.Subject{}, now, []*result.Baseline{of(benchtest.Speeds{"code": {100}})}); checked || len(found) > 0 {
+	now := baselineOf(benchtest.Speeds{"p": {50, 51, 49, 50, 51, 49}, "q": {80, 81, 79, 80, 81, 79}})
+	if found, checked := standard.Regressions(result.Subject{}, now, []*result.Baseline{baselineOf(of(100))}, 4); checked || len(found) > 0 {
 		t.Errorf("one run served as a baseline: %v", found)
 	}
-	found, _ := standard.Regressions(result.Subject{}, now, []*result.Baseline{of(benchtest.Speeds{"code": {100, 101, 99}})})
-	want.Says(t, wording.Regression(found[0]).Message, "tok/s on the prompt code is -50.0%", "now 50.0 tok/s")
+	want.Says(t, wording.Regression(regressions(now, baselineOf(of(100, 102, 98)))[0]).Message,
+		"tok/s on the prompt p is -50.0%", "now 50.0 tok/s; 95% interval -51.5% to -48.4%")
+}
+
+func TestALossMustShowAgainInRoundsOfItsOwn(t *testing.T) {
+	history := lo.Times(1, func(int) *result.Baseline { return baselineOf(of(slices.Repeat([]float64{100}, 30)...)) })
+	slow := baselineOf(of(60, 60, 60))
+	want.Equal(t, "suspect", standard.Suspects(slow, history), true)
+	want.Equal(t, "reported before it is measured again", len(regressions(slow, history...)), 0)
+	want.Equal(t, "reported though it passed", len(regressions(baselineOf(of(60, 60, 60, 99, 99, 99)), history...)), 0)
+	want.Equal(t, "reported when it lasts", len(regressions(baselineOf(of(60, 60, 60, 60, 60, 60)), history...)), 1)
+	want.Equal(t, "suspect though alike", standard.Suspects(baselineOf(of(99, 98, 100)), history), false)
 }
 
 func TestWhatIsComparedWithWhat(t *testing.T) {
 	of := func(speed float64, change func(*result.Report, *result.Result)) (string, *result.Baseline) {
-		x := benchtest.Result("e", benchtest.Speeds{"code": {speed, speed, speed}})
+		x := benchtest.Result("e", benchtest.Speeds{"code": slices.Repeat([]float64{speed}, confirmed)})
 		r := benchtest.Report(x)
 		change(r, x)
 		return r.Series(x), standard.BaselineOf(r, x)
@@ -150,7 +122,7 @@ func TestWhatIsComparedWithWhat(t *testing.T) {
 	series, before := of(100, same)
 	regressed := func(speed float64, change func(*result.Report, *result.Result)) bool {
 		in, now := of(speed, change)
-		return in == series && now != nil && regresses(now, []*result.Baseline{before})
+		return in == series && now != nil && len(regressions(now, before)) > 0
 	}
 	want.Equal(t, "a loss of 6%", regressed(94, same), true)
 	want.Equal(t, "a loss of 4%", regressed(96, same), false)
@@ -166,6 +138,7 @@ func TestWhatIsComparedWithWhat(t *testing.T) {
 		"another metrics version": func(r *result.Report, _ *result.Result) { r.MetricsVersion++ },
 		"a forced result":         func(_ *result.Report, x *result.Result) { x.Forced = true },
 		"another prompt":          everyRun(func(run *result.Run) { run.PromptDigest = "edited" }),
+		"disturbed runs":          everyRun(func(run *result.Run) { run.Disturbed = result.LiveTraffic }),
 		"throttled runs":          everyRun(func(run *result.Run) { run.ThermalSpeedLimit = new(80) }),
 	} {
 		want.Equal(t, what, regressed(50, change), false)

@@ -3,6 +3,7 @@
 package result
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,12 @@ import (
 
 // A Workload names a kind of benchmark.
 type Workload string
+
+// The two ways to load an engine.
+const (
+	Concurrency Workload = "concurrency"
+	Rate        Workload = "rate"
+)
 
 // A State says how far a benchmark got.
 type State string
@@ -32,13 +39,15 @@ type Report struct {
 	ID             int64       `json:"id,omitempty"` // absent if it could not be stored
 	Time           time.Time   `json:"time"`
 	Workload       Workload    `json:"workload"`
+	Label          string      `json:"label,omitempty"`
 	State          State       `json:"state"`
+	IsRunning      bool        `json:"running,omitempty"` // set when an unfinished one is read while its process lives
 	Simulated      bool        `json:"simulated,omitempty"`
 	Version        string      `json:"version,omitempty"` // of this program
 	MetricsVersion int         `json:"metrics_version"`
 	TraceID        string      `json:"trace_id,omitempty"`
 	Host           probes.Host `json:"host"`
-	RunsPerPrompt  int         `json:"runs_per_prompt"`
+	RunsPerPrompt  int         `json:"runs_per_prompt"` // the rounds
 	SLO            SLO         `json:"slo,omitzero"`
 	Paced          bool        `json:"paced,omitempty"` // a replay at the recorded pace
 
@@ -56,7 +65,8 @@ type Result struct {
 	Subject
 	record.Setup
 	Figures
-	probes.Power // over the whole time that the runs took
+	probes.Power          // over the time that its turns took
+	Settings     Settings `json:"settings,omitzero"`
 
 	EngineHost   string        `json:"engine_host,omitempty"` // set when that is not this machine
 	Forced       bool          `json:"forced,omitempty"`      // run although the pre-flight check refused
@@ -66,8 +76,9 @@ type Result struct {
 	Error        string        `json:"error,omitempty"` // why it ended early
 	Cause        warning.Cause `json:"-"`
 
-	Runs    []*Run `json:"runs,omitempty"`
-	Dropped []*Run `json:"dropped_runs,omitempty"`
+	Runs     []*Run `json:"runs,omitempty"`
+	Dropped  []*Run `json:"dropped_runs,omitempty"`
+	SetAside []*Run `json:"set_aside_runs,omitempty"` // through no fault of the engine's
 }
 
 // A PowerCheck is a second reading of the same stretch of time, by powermetrics.
@@ -77,17 +88,35 @@ type PowerCheck struct {
 	DifferencePercent *float64           `json:"difference_percent,omitempty"` // of the result's GPU watts from these
 }
 
-// Add files a run as kept or dropped.
+// Add files a run as kept, dropped or set aside.
 func (r *Result) Add(run *Run) {
-	if run.Dropped == "" {
-		r.Runs = append(r.Runs, run)
-	} else {
+	switch {
+	case run.IsAside:
+		r.SetAside = append(r.SetAside, run)
+	case run.Dropped != "":
 		r.Dropped = append(r.Dropped, run)
+	default:
+		r.Runs = append(r.Runs, run)
 	}
 }
 
-// All returns the runs, dropped or not, in the order they were sent.
-func (r *Result) All() []*Run { return InOrder(slices.Concat(r.Runs, r.Dropped)) }
+// All returns the runs of every kind, in the order they were sent.
+func (r *Result) All() []*Run { return InOrder(slices.Concat(r.Runs, r.Dropped, r.SetAside)) }
+
+// Attempts returns the runs that were not set aside, in the order they were sent.
+func (r *Result) Attempts() []*Run { return InOrder(slices.Concat(r.Runs, r.Dropped)) }
+
+func (r *Result) failedShare() float64 {
+	if len(r.Runs) == 0 {
+		return 1
+	}
+	return float64(len(r.Dropped)) / float64(len(r.Runs)+len(r.Dropped))
+}
+
+// Kind is the workload, also of a stored report that has arrival rates under the name Concurrency.
+func (r *Report) Kind() Workload {
+	return lo.Ternary(slices.ContainsFunc(r.AllResults(), func(x *Result) bool { return x.Rate > 0 }), Rate, r.Workload)
+}
 
 func (r *Report) ByContender() [][]*Result {
 	return lo.PartitionBy(r.Results, func(result *Result) Contender { return result.Contender })
@@ -106,11 +135,20 @@ func (r *Report) WithoutRuns() *Report {
 		stripped := make([]*Result, len(results))
 		for i, result := range results {
 			stripped[i] = new(*result)
-			stripped[i].Runs, stripped[i].Dropped = nil, nil
+			stripped[i].Runs, stripped[i].Dropped, stripped[i].SetAside = nil, nil, nil
 		}
 		return stripped
 	}
 	light := *r
 	light.Results, light.Failed = strip(r.Results), strip(r.Failed)
 	return &light
+}
+
+// Steps returns all results of each contender, those that failed too, in the order of the sweep.
+func (r *Report) Steps() [][]*Result {
+	byContender := lo.PartitionBy(r.AllResults(), func(result *Result) Contender { return result.Contender })
+	for _, results := range byContender {
+		slices.SortStableFunc(results, func(a, b *Result) int { return cmp.Compare(a.Size(), b.Size()) })
+	}
+	return byContender
 }

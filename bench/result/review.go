@@ -30,6 +30,9 @@ func (rules Rules) Warn(r *Report) {
 			r.Warnings.Add(warning.EngineFailed.Because(result.Cause).With(result.Subject, result.Error))
 		}
 		rules.reviewDropped(r, result)
+		if result.Disturbed != "" {
+			r.Warnings.Add(warning.NeverQuiet.With(result.Subject))
+		}
 	}
 	// A sweep has the same trouble at most of its points; once is enough.
 	for _, results := range r.ByContender() {
@@ -40,6 +43,12 @@ func (rules Rules) Warn(r *Report) {
 			}
 		}
 		r.reviewMachine(c, runs)
+	}
+	for _, results := range r.Steps() {
+		all := lo.FlatMap(results, func(x *Result, _ int) []*Run { return x.All() })
+		if n := lo.CountBy(all, func(run *Run) bool { return run.Recalled && run.IsAside }); n > 0 {
+			r.Warnings.Add(warning.Recalled.With(results[0].Contender, n, warning.Runs(len(all))))
+		}
 	}
 	for _, result := range r.Results {
 		if rules.Review != nil {

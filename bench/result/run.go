@@ -17,12 +17,18 @@ type Run struct {
 	Prompt string `json:"prompt"`
 	// PromptDigest changes with the prompt's text and its token limit, which the name may outlast.
 	PromptDigest string `json:"prompt_digest"`
-	Run          int    `json:"run"` // from 1
+	Run          int    `json:"run"` // its round, from 1
 	MaxTokens    int    `json:"max_tokens,omitempty"`
 	// ExpectedPromptTokens is what the prompt should have counted, where that is known.
 	ExpectedPromptTokens int           `json:"expected_prompt_tokens,omitempty"`
-	Dropped              string        `json:"dropped,omitempty"` // the code of the warning that says why
-	Cause                warning.Cause `json:"-"`                 // of its failure
+	Dropped              string        `json:"dropped,omitempty"`         // the code of the warning that says why
+	Cause                warning.Cause `json:"-"`                         // of its failure
+	RecordedClient       string        `json:"recorded_client,omitempty"` // who sent the request that it replays
+
+	Disturbed Disturbance `json:"disturbed,omitempty"`
+	Repeated  bool        `json:"repeated,omitempty"` // its turn was taken again
+	Recalled  bool        `json:"recalled,omitempty"` // the engine drafted the reply from its memory of an earlier one
+	IsAside   bool        `json:"set_aside,omitempty"`
 }
 
 func InOrder(runs []*Run) []*Run {

@@ -5,140 +5,151 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-
-	"asiai-proxy/internal/stats"
 )
 
 const (
-	// DefaultRuns is the methodology's number of runs a prompt.
-	DefaultRuns = 3
-	MaxRuns     = 100
-	// EstimateError is how wrong, in percent, a count made from characters can be.
-	EstimateError = 25
+	// LeastRounds is the methodology's number of runs a prompt. Fewer give no verdict.
+	LeastRounds = 3
+	// MostRounds is where a benchmark stops adding rounds by itself.
+	MostRounds = 8
+	MaxRuns    = 100
 )
 
-// A Winner leads every other contender by more than the noise.
+// A Winner surely leads every other contender.
 type Winner struct {
 	Contender
-	Metric      string  `json:"metric"`
-	LeadPercent float64 `json:"lead_percent"` // of its median over the next best's; in a sweep, the smallest
+	Metric      string    `json:"metric"`
+	LeadPercent float64   `json:"lead_percent"` // over the next best; in a sweep, the smallest
+	Interval    *Interval `json:"interval_percent,omitempty"`
 }
 
 // A Verdict ranks the contenders at one point by one metric.
 type Verdict struct {
 	Point
-	Metric       string   `json:"metric"`
-	Winner       *Winner  `json:"winner,omitempty"` // absent on a tie, and if it is too soon to tell
-	NoisePercent *float64 `json:"noise_percent,omitempty"`
-	RunsToSettle int      `json:"runs_to_settle,omitempty"`
-	Message      string   `json:"message"`
+	Metric       string    `json:"metric"`
+	Winner       *Winner   `json:"winner,omitempty"` // absent on a tie, and if it is too soon to tell
+	IsTie        bool      `json:"tie,omitempty"`
+	Leader       Contender `json:"leader,omitzero"`
+	Rival        Contender `json:"rival,omitzero"`
+	LeadPercent  *float64  `json:"lead_percent,omitempty"`
+	Interval     *Interval `json:"interval_percent,omitempty"`
+	Rounds       int       `json:"rounds,omitempty"` // that count for both
+	NoisePercent *float64  `json:"noise_percent,omitempty"`
+	RunsToSettle int       `json:"runs_to_settle,omitempty"`
+	Message      string    `json:"message"`
 	Grounds      `json:"-"`
 }
 
-// Grounds are what a verdict's message is worded from.
+// Grounds are what else a verdict's message is worded from.
 type Grounds struct {
-	By            Metric
-	Scope         Scope
-	Leader, Rival Contender
-	ApartPercent  float64 // their medians
-	IsTie         bool
-	Doubt         Doubt
+	By     Metric
+	Scope  Scope
+	IsBusy bool // other programs were at work in all of its rounds
+	Doubt  Doubt
 }
 
-// A Doubt is what keeps the leader from winning.
+// A Doubt is what keeps a verdict from being a win or a tie.
 type Doubt uint8
 
-// The doubts.
+// The doubts. More rounds can mend only the last two.
 const (
 	NoDoubt         Doubt = iota
+	NothingInCommon       // no prompt in any one round
+	Disturbed             // by live traffic, or one side more than the other
+	LeaderFailed          // more often than its rival
 	Estimated             // the lead is within the error of an estimated count
-	NoSharedPrompt        // there is nothing to compare
-	OneRun                // which shows no noise
-	BelowLeastLead        // however many runs were made
-	NotOnEachPrompt       // the medians differ, but the prompts disagree
-	NeedsRequests         // more prompts would tell
-	NeedsRuns             // RunsToSettle would tell; if that is 0, not even MaxRuns
+	TooFewNew             // the replies of the other rounds were recalled
+	TooFewRounds
+	TooNoisy
 )
 
-// judge ranks the contenders. The report has a winner only if one of them wins at every point.
+// Undecided returns the points at which more rounds could settle who wins by the metric that decides.
+func (rules Rules) Undecided(r *Report, goesOn func(Subject) bool) []Point {
+	points := lo.FilterMap(r.Verdicts, func(v Verdict, _ int) (Point, bool) {
+		return v.Point, v.Metric == rules.Metrics[0].Name && v.Doubt >= TooFewRounds && goesOn(Subject{v.Leader, v.Point}) && goesOn(Subject{v.Rival, v.Point})
+	})
+	slices.SortFunc(points, func(a, b Point) int { return cmp.Compare(a.Size(), b.Size()) })
+	return points
+}
+
+// judge ranks the contenders at each point.
 func (rules Rules) judge(r *Report) {
-	r.Verdicts, r.Winner, r.Capacities = nil, nil, r.capacities()
-	for i, m := range rules.Metrics {
-		var winners []*Winner
+	r.Verdicts, r.Capacities = nil, r.capacities()
+	for _, m := range rules.Metrics {
 		for _, rivals := range r.ByPoint() {
-			if verdict := rules.rank(m, rivals, r.RunsPerPrompt); verdict != nil {
-				r.Verdicts, winners = append(r.Verdicts, *verdict), append(winners, verdict.Winner)
+			if entries := m.entries(rivals...); len(entries) > 1 {
+				r.Verdicts = append(r.Verdicts, m.rank(entries))
 			}
 		}
-		disputed := slices.ContainsFunc(winners, func(w *Winner) bool { return w == nil || w.Contender != winners[0].Contender })
-		if i == 0 && len(winners) > 0 && !disputed {
-			r.Winner = slices.MinFunc(winners, func(a, b *Winner) int { return cmp.Compare(a.LeadPercent, b.LeadPercent) })
-		}
 	}
+	r.Winner = r.winnerThroughout(rules.Metrics[0])
+}
+
+// winnerThroughout returns the one that wins wherever it has a rival, and has a result wherever another has.
+func (r *Report) winnerThroughout(m Metric) *Winner {
+	winners := lo.FilterMap(r.Verdicts, func(v Verdict, _ int) (*Winner, bool) { return v.Winner, v.Metric == m.Name })
+	if len(winners) == 0 || slices.ContainsFunc(winners, func(w *Winner) bool { return w == nil || w.Contender != winners[0].Contender }) {
+		return nil
+	}
+	if lo.CountBy(r.Results, func(x *Result) bool { return x.Contender == winners[0].Contender }) < len(r.ByPoint()) {
+		return nil
+	}
+	return slices.MinFunc(winners, func(a, b *Winner) int { return cmp.Compare(a.LeadPercent, b.LeadPercent) })
 }
 
 // An entry is a result with its sample of one metric.
 type entry struct {
 	*Result
-	sample stats.Groups
-	score  float64
+	sample Sample
 }
 
-// standings returns the results that have the metric, the best first.
-func (m Metric) standings(results []*Result) (entries []entry) {
-	for _, result := range results {
-		sample := m.Sample(result.Runs)
-		if middle := Median(sample.All()); middle != nil {
-			if m.IsTime {
-				*middle = -*middle
-			}
-			entries = append(entries, entry{result, sample, *middle})
-		}
-	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(b.score, a.score) })
-	return entries
+// entries returns the results that have the metric.
+func (m Metric) entries(results ...*Result) []entry {
+	field := RunsOf(results...)
+	return lo.FilterMap(results, func(x *Result, _ int) (entry, bool) {
+		sample := m.Sample(x.Runs, field)
+		return entry{x, sample}, len(sample) > 0
+	})
 }
 
-func (rules Rules) rank(m Metric, rivals []*Result, runs int) *Verdict {
-	entries := m.standings(rivals)
-	if len(entries) < 2 {
-		return nil
+// rank gives the verdict between the leader and the rival that it has beaten least.
+func (m Metric) rank(entries []entry) Verdict {
+	leader := lo.MaxBy(entries, func(a, best entry) bool { return m.gapBetween(SideBySide, a, best).test.Log > 0 })
+	verdicts := lo.FilterMap(entries, func(rival entry, _ int) (Verdict, bool) { return m.duel(leader, rival), rival.Result != leader.Result })
+	settled := func(v Verdict) int { return lo.Count([]bool{v.Doubt == NoDoubt, v.Winner != nil}, true) }
+	return slices.MinFunc(verdicts, func(a, b Verdict) int {
+		return cmp.Or(cmp.Compare(settled(a), settled(b)), cmp.Compare(lo.FromPtr(a.LeadPercent), lo.FromPtr(b.LeadPercent)))
+	})
+}
+
+func (m Metric) duel(leader, rival entry) Verdict {
+	g := m.gapBetween(SideBySide, leader, rival)
+	v := Verdict{
+		Point: leader.Point, Metric: m.Name, Leader: leader.Contender, Rival: rival.Contender, Rounds: g.rounds,
+		Interval: g.LeadInterval(), NoisePercent: g.Noise(), Grounds: Grounds{By: m, Scope: g.scope, IsBusy: leader.Disturbed != ""},
 	}
-	// The rival is the best one that the leader does not clearly beat, or else the runner-up.
-	best := entries[0]
-	rival := lo.FindOrElse(entries[1:], entries[1], func(e entry) bool { return !rules.gap(m, best.sample, e.sample).isClear() })
-	g := rules.gap(m, best.sample, rival.sample)
-	v := &Verdict{Point: best.Point, Metric: m.Name, NoisePercent: g.test.NoisePercent(Chance)}
-	v.Grounds = Grounds{By: m, Scope: g.scope, Leader: best.Contender, Rival: rival.Contender, ApartPercent: g.apart()}
+	if g.rounds == 0 {
+		v.Doubt = NothingInCommon
+		return v
+	}
+	v.LeadPercent = new(g.Lead())
 	switch {
-	case best.TokensSource != rival.TokensSource && !m.IsTime && g.lead() < EstimateError:
+	case leader.Disturbed != rival.Disturbed || leader.Disturbed == LiveTraffic:
+		v.Doubt = Disturbed
+	case leader.failedShare() > rival.failedShare():
+		v.Doubt = LeaderFailed
+	case g.leadsBy(LeastLead):
+		v.Winner = &Winner{leader.Contender, m.Name, g.Lead(), v.Interval}
+	case g.IsTie():
+		v.IsTie = true
+	case m.mixesCounts(leader.Result, rival.Result):
 		v.Doubt = Estimated
-	case g.isClear():
-		v.Winner = &Winner{best.Contender, m.Name, g.lead()}
+	case g.isBounded():
+		v.Doubt, v.RunsToSettle = TooNoisy, g.roundsToSettle()
+	case slices.ContainsFunc(slices.Concat(leader.SetAside, rival.SetAside), func(r *Run) bool { return r.Recalled }):
+		v.Doubt = TooFewNew
 	default:
-		v.IsTie = g.isTie()
-		v.Doubt, v.RunsToSettle = rules.doubt(g, runs)
+		v.Doubt, v.RunsToSettle = TooFewRounds, LeastRounds
 	}
 	return v
-}
-
-// doubt says why a gap is not clear, and how many runs would settle that.
-func (rules Rules) doubt(g gap, runs int) (_ Doubt, runsToSettle int) {
-	noise, apart := g.test.NoisePercent(Chance), g.apart()
-	switch {
-	case g.test.Groups == 0:
-		return NoSharedPrompt, 0
-	case noise != nil && apart < LeastLead && *noise < LeastLead:
-		return BelowLeastLead, 0
-	case noise != nil && apart > *noise:
-		return NotOnEachPrompt, 0
-	case rules.Unrepeated:
-		return NeedsRequests, 0
-	case g.test.Freedom == 0:
-		return OneRun, min(max(DefaultRuns, runs+1), MaxRuns)
-	}
-	if needed := g.test.RunsToSettle(runs, max(apart, LeastLead), Chance, MaxRuns); needed > 0 {
-		runsToSettle = min(max(needed, runs+1), MaxRuns)
-	}
-	return NeedsRuns, runsToSettle
 }

@@ -29,6 +29,7 @@ func (s *Session) LeavingAsFound(ctx context.Context, work func()) {
 	defer s.Tell(event.Idle{})
 	defer context.AfterFunc(ctx, func() { s.Tell(event.Stopping{}) })()
 	work()
+	s.endLastTurn(ctx)
 	for _, sharing := range lo.PartitionBy(s.Standing(), (*Contender).server) {
 		c, used := sharing[0], lo.Map(sharing, func(c *Contender, _ int) string { return c.Model })
 		limited, cancel := s.outlasting(ctx, s.Timeout)

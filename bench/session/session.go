@@ -1,5 +1,5 @@
 // Package session is the protocol around any measuring: choose the contenders, check the machine, give each
-// its turn between a warm-up and a cooldown, and leave the engines as they were found.
+// its turns between a warm-up and a cooldown, and leave the engines as they were found.
 package session
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -47,6 +48,7 @@ type Contender struct {
 	start        func(context.Context) (*url.URL, func(), error) // for a variant
 	stop         func()
 	warmUpPrompt int // its tokens, which include the chat template; 0 if unknown
+	warnedOf     []result.Disturbance
 }
 
 // A Session sends its requests through a relay of its own.
@@ -58,6 +60,10 @@ type Session struct {
 	Contenders []*Contender
 	Forced     bool // the pre-flight check refused
 	Warnings   *warning.List
+
+	atTurn     *Contender
+	tellStays  sync.Once
+	isResigned bool // waiting for quiet was in vain, and no turn since has been quiet
 }
 
 // Open starts a stack that is open, and chooses the contenders. likelyModel is tried if the user named none.

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"asiai-proxy/bench/event"
@@ -18,27 +19,49 @@ const (
 	unloadPatience = 15 * time.Second
 )
 
-// InTurn gives each contender the machine to itself, as far as the engines allow. work is what one turn comes to.
-func (s *Session) InTurn(ctx context.Context, work float64, measure func(*Contender)) {
-	s.Tell(event.Planned{Work: float64(len(s.Contenders)) * work, Pauses: time.Duration(len(s.Contenders)-1) * s.Cooldown})
-	defer s.Tell(event.Idle{})
-	for i, c := range s.Contenders {
-		if i > 0 {
-			s.CoolDown(ctx)
+// Alternate returns things in their order for a round, which counts from 1. It is reversed each
+// time, so that a machine that warms up or cools down favours none of them.
+func Alternate[T any](round int, things []T) []T {
+	things = slices.Clone(things)
+	if round%2 == 0 {
+		slices.Reverse(things)
+	}
+	return things
+}
+
+// Round gives each of the contenders a turn with the machine to itself, as far as the engines allow.
+// A turn is ended by the next, or by LeavingAsFound, since only then is it known to be the last.
+func (s *Session) Round(ctx context.Context, number int, contenders []*Contender, turn func(*Contender)) {
+	for _, c := range Alternate(number, contenders) {
+		if s.atTurn != nil && ctx.Err() == nil {
+			s.endTurn(ctx)
+			s.coolDown(ctx)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		measure(c)
-		switch isLast := i == len(s.Contenders)-1; {
-		case c.start != nil:
-			s.stopVariant(c)
-		case isLast && c.Found.SwapsModels() && c.Found.Holds(c.Model): // it would only be loaded again
-		case c.isUsersOwn():
-			s.Warnings.Add(warning.KeptForItsSettings.With(c, c.Found.Kind.Title()))
-		default:
-			s.Unload(ctx, c)
-		}
+		s.atTurn = c
+		turn(c)
+	}
+}
+
+func (s *Session) endTurn(ctx context.Context) {
+	c := s.atTurn
+	s.atTurn = nil
+	switch {
+	case c.start != nil:
+		s.stopVariant(c)
+	case !c.isUsersOwn():
+		s.Unload(ctx, c)
+	case len(s.Contenders) > 1:
+		s.Warnings.Add(warning.KeptForItsSettings.With(c, c.Found.Kind.Title()))
+	}
+}
+
+// endLastTurn leaves a model loaded that would only be loaded again.
+func (s *Session) endLastTurn(ctx context.Context) {
+	if c := s.atTurn; c != nil && (c.start != nil || !c.Found.SwapsModels() || !c.Found.Holds(c.Model)) {
+		s.endTurn(ctx)
 	}
 }
 
@@ -87,14 +110,14 @@ func (s *Session) Unload(ctx context.Context, c *Contender) {
 		s.Warnings.Add(warning.UnloadFailed.With(c.Engine, c.Model, err))
 	case !c.Server.State().Up: // what it holds is not known
 	case len(s.Contenders) == 1:
-		s.Tell(event.StaysLoaded{Contender: c.Contender})
+		s.tellStays.Do(func() { s.Tell(event.StaysLoaded{Contender: c.Contender}) })
 	default:
 		s.Warnings.Add(warning.CannotUnload.With(c.Engine))
 	}
 }
 
-// CoolDown waits for the memory to come back, and only then for the heat to go.
-func (s *Session) CoolDown(ctx context.Context) {
+// coolDown waits for the memory to come back, and only then for the heat to go.
+func (s *Session) coolDown(ctx context.Context) {
 	for deadline := time.Now().Add(memoryPatience); ctx.Err() == nil; workload.Sleep(ctx, memoryPoll) {
 		pressure := s.Stack.Sampler.Refresh(ctx).Pressure
 		if pressure == "" || pressure == sensor.PressureNormal {

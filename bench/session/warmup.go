@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"asiai-proxy/bench/result"
+
 	"asiai-proxy/bench/event"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/engine"
@@ -52,4 +54,14 @@ func (s *Session) WarmUp(ctx context.Context, c *Contender, contextLength int) (
 		loading = &engine.Loading{Ms: *rec.TTFTClientMs, Source: record.FromClient}
 	}
 	return loading, nil
+}
+
+// SettingsOf returns those of a contender that has been warmed up.
+func (s *Session) SettingsOf(ctx context.Context, c *Contender) result.Settings {
+	state := c.Server.Refresh(ctx, 0)
+	settings := result.Settings{ContextLength: record.Or(state.Find(c.Model), engine.Model{}).ContextLength, Slots: state.Slots}
+	if c.Local && !state.Traits().Simulated {
+		settings.Flags = s.Stack.Sampler.EngineFlags(state.Kind, c.Server.Port())
+	}
+	return settings
 }

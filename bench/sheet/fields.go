@@ -1,7 +1,6 @@
 package sheet
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 
@@ -18,18 +17,18 @@ func Millis(value *float64) string { return report.Optional(value, report.Millis
 // Speed marks a rate that rests on estimated counts.
 func Speed(x *result.Result, rate *float64) string { return report.About(Number(rate), x.TokensSource) }
 
-// Noise words the percentage that noise may reach.
-func Noise(percent float64) string {
-	const roundsToATenth = 0.095
-	if percent < roundsToATenth {
-		return fmt.Sprintf("±%.2f%%", percent)
-	}
-	return "±" + report.Percent(percent)
+// Range words the ends of an interval.
+func Range(i result.Interval) string {
+	return report.SignedPercent(i.Low) + " to " + report.SignedPercent(i.High)
 }
+
+// Interval words an interval, with how sure it is.
+func Interval(ends string) string { return report.Share(1-result.Chance) + " interval " + ends }
 
 // The fields that several workloads show.
 var (
 	TokPerSec    = report.Right("tok/s", func(x *result.Result) string { return Speed(x, x.MedianTokPerSec) })
+	Drafts       = report.Right("Drafts accepted", func(x *result.Result) string { return report.Optional(x.DraftAcceptance, report.Share) })
 	TTFT         = report.Right("TTFT", func(x *result.Result) string { return Millis(x.MedianTTFTClientMs) })
 	Prefill      = report.Right("Prefill tok/s", func(x *result.Result) string { return Number(x.MedianPrefillTokPerSec) })
 	CV           = report.Right("CV", func(x *result.Result) string { return report.Optional(x.CVPercent, report.Percent) })

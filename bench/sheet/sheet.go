@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/bench/result"
 	"asiai-proxy/internal/report"
 )
@@ -22,9 +24,9 @@ type Field = report.Field[*result.Result]
 // Label names a contender by just what tells it from the others.
 func Label(r *result.Report, c result.Contender) string {
 	switch {
-	case !slices.ContainsFunc(r.Results, func(x *result.Result) bool { return x.Engine == c.Engine && x.Model != c.Model }):
+	case !slices.ContainsFunc(r.AllResults(), func(x *result.Result) bool { return x.Engine == c.Engine && x.Model != c.Model }):
 		c.Model = ""
-	case !slices.ContainsFunc(r.Results, func(x *result.Result) bool { return x.Engine != c.Engine }):
+	case !slices.ContainsFunc(r.AllResults(), func(x *result.Result) bool { return x.Engine != c.Engine }):
 		c.Engine = ""
 	}
 	return c.String()
@@ -43,8 +45,40 @@ func (s *Sheet) LabelTitle() string {
 
 // Table has a row for each result, which starts with the contender's label and, in a sweep, the point.
 func (s *Sheet) Table(title string, fields ...Field) report.Table {
-	point := report.Right(s.PointTitle, func(x *result.Result) string { return x.Point.String() })
-	return report.TableOf(title, s.Results, append([]Field{report.Left(s.LabelTitle(), s.Label), point}, fields...)...)
+	return report.TableOf(title, s.Results, append(s.heads(), fields...)...)
+}
+
+// Overview is the first table. It has a row for what gave no result too.
+func (s *Sheet) Overview(fields ...Field) report.Table {
+	guarded := lo.Map(fields, func(f Field, _ int) Field {
+		cell := f.Cell
+		f.Cell = func(x *result.Result) string {
+			if len(x.Runs) == 0 {
+				return report.Absent
+			}
+			return cell(x)
+		}
+		return f
+	})
+	return report.TableOf("", slices.Concat(s.Steps()...), slices.Concat(s.heads(), guarded, []Field{report.Left("Problem", problem)})...)
+}
+
+func (s *Sheet) heads() []Field {
+	return []Field{report.Left(s.LabelTitle(), s.Label), report.Right(s.PointTitle, func(x *result.Result) string { return x.Point.String() })}
+}
+
+func problem(x *result.Result) string {
+	switch {
+	case x.Disturbed != "":
+		return "disturbed"
+	case len(x.Runs) > 0:
+		return ""
+	case len(x.Dropped) > 0:
+		return report.Count(len(x.Dropped), "request") + ", none usable"
+	case len(x.SetAside) > 0:
+		return "all set aside"
+	}
+	return "failed"
 }
 
 // Add appends a table.
@@ -84,11 +118,11 @@ func Costs(title, unit string) report.Chart {
 }
 
 // DrawBars charts each metric, with a bar for each result.
-func (s *Sheet) DrawBars(metrics []result.Metric) {
+func (s *Sheet) DrawBars(metrics ...result.Metric) {
 	for _, m := range metrics {
 		chart := ChartOf(m)
 		for _, x := range s.Results {
-			chart.AddBar(s.Label(x), "", m.Sample(x.Runs).All())
+			chart.AddBar(s.Label(x), "", m.Sample(x.Runs, x.Runs).Values())
 		}
 		s.Draw(chart)
 	}

@@ -30,7 +30,7 @@ func (v *Validation) Document() report.Document {
 				check.Contender, report.SignedPercent(*check.ProxyRatePercent), check.againstNoise(), report.Optional(check.ProxyTTFTMs, signedMillis)))
 		}
 	}
-	ways := map[string]string{"engine": "engine's own timings", "direct": "direct stream", "proxied": "proxied stream"}
+	ways := map[string]string{byEngine: "engine's own timings", direct: "direct stream", proxied: "proxied stream"}
 	d.Tables = append(d.Tables, report.TableOf("", rows,
 		report.Left("Engine", func(x row) string { return x.String() }),
 		report.Left("Measured by", func(x row) string { return ways[x.Method.Method] }),
@@ -44,13 +44,16 @@ func (v *Validation) Document() report.Document {
 }
 
 func (c *CrossCheck) againstNoise() string {
-	switch {
-	case c.WithinNoise == nil:
+	if c.ProxyInterval == nil {
 		return "too few runs to tell that from noise"
-	case *c.WithinNoise:
-		return "within the noise, " + sheet.Noise(*c.ProxyNoisePercent)
 	}
-	return "beyond the noise, " + sheet.Noise(*c.ProxyNoisePercent)
+	verdict := "cannot tell yet whether that matters"
+	if c.gap.IsTie() {
+		verdict = fmt.Sprintf("the same within ±%.0f%%", result.Matters)
+	} else if c.gap.IsClear() {
+		verdict = "a real difference"
+	}
+	return fmt.Sprintf("%s, %s: %s", sheet.Interval(sheet.Range(*c.ProxyInterval)), report.Count(c.Rounds, "round"), verdict)
 }
 
 func signedMillis(ms float64) string {

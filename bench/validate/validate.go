@@ -2,23 +2,16 @@
 package validate
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-
-	"github.com/samber/lo"
+	"time"
 
 	"asiai-proxy/bench/event"
 	"asiai-proxy/bench/plan"
 	"asiai-proxy/bench/result"
 	"asiai-proxy/bench/session"
 	"asiai-proxy/bench/warning"
-	"asiai-proxy/bench/workload"
-	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/stack"
-	"asiai-proxy/internal/stats"
 	"asiai-proxy/probes"
 )
 
@@ -39,10 +32,14 @@ type CrossCheck struct {
 	result.Contender
 	Methods []*Method `json:"methods"`
 	// What the proxied stream differs by from the direct one.
-	ProxyRatePercent  *float64 `json:"proxy_rate_difference_percent,omitempty"`
-	ProxyNoisePercent *float64 `json:"proxy_rate_noise_percent,omitempty"`
-	ProxyTTFTMs       *float64 `json:"proxy_ttft_difference_ms,omitempty"`
-	WithinNoise       *bool    `json:"within_noise,omitempty"`
+	ProxyRatePercent  *float64         `json:"proxy_rate_difference_percent,omitempty"`
+	ProxyNoisePercent *float64         `json:"proxy_rate_noise_percent,omitempty"`
+	ProxyInterval     *result.Interval `json:"proxy_rate_interval_percent,omitempty"`
+	ProxyTTFTMs       *float64         `json:"proxy_ttft_difference_ms,omitempty"`
+	WithinNoise       *bool            `json:"within_noise,omitempty"` // the interval holds zero
+	Rounds            int              `json:"rounds"`                 // that count
+
+	gap result.Gap
 }
 
 // A Method is one way of measuring. Every rate is tokens after the first over the time they took.
@@ -55,8 +52,6 @@ type Method struct {
 	MedianTTFTMs          *float64  `json:"median_ttft_ms,omitempty"`
 	RateDifferencePercent *float64  `json:"rate_difference_percent,omitempty"`
 	TTFTDifferenceMs      *float64  `json:"ttft_difference_ms,omitempty"`
-
-	measure func(context.Context, dialect.Message) (rate, ttftMs *float64, err error)
 }
 
 // Run makes the cross-check on a stack that is open but not started. Nothing is stored.
@@ -81,7 +76,8 @@ func Run(ctx context.Context, parts *stack.Stack, o plan.Options, hooks session.
 			v.Warnings.Add(warning.EngineFailed.Because(warning.CauseOf(err)).With(c, err))
 		}
 	}
-	s.LeavingAsFound(ctx, func() { s.InTurn(ctx, float64(o.Runs), examine) })
+	s.Tell(event.Planned{Work: float64(len(s.Contenders) * o.Runs), Pauses: time.Duration(len(s.Contenders)-1) * o.Cooldown})
+	s.LeavingAsFound(ctx, func() { s.Round(ctx, 1, s.Contenders, examine) }) // it is the methods that take turns
 	if ctx.Err() != nil {
 		v.Warnings.Add(warning.Interrupted.With("validation"))
 	}
@@ -92,63 +88,4 @@ func Run(ctx context.Context, parts *stack.Stack, o plan.Options, hooks session.
 type turn struct {
 	*session.Session
 	c *session.Contender
-}
-
-func (t turn) crossCheck(ctx context.Context) (*CrossCheck, error) {
-	if _, err := t.WarmUp(ctx, t.c, 0); err != nil {
-		return nil, err
-	}
-	methods := []*Method{
-		{Method: "engine", measure: t.byEngine}, {Method: "direct", measure: t.directly}, {Method: "proxied", measure: t.throughProxy},
-	}
-	t.Tell(event.Resumed{})
-	var failure error
-	// The order turns with each run, so that no method always finds the machine warmer.
-	for run := 0; run < t.Runs && ctx.Err() == nil && warning.CauseOf(failure) != warning.Silence; run++ {
-		t.Tell(event.Running{Subject: result.Subject{Contender: t.c.Contender}, Run: run + 1, Of: t.Runs})
-		for i := range methods {
-			m := methods[(run+i)%len(methods)]
-			rate, ttft, err := m.measure(ctx, dialect.User(workload.Fresh()+plan.StandardPrompts()[0].Text))
-			if err != nil {
-				failure = fmt.Errorf("the %s method failed: %w", m.Method, err)
-			} else if rate != nil {
-				m.Rates = append(m.Rates, *rate)
-				if ttft != nil {
-					m.TTFTs = append(m.TTFTs, *ttft)
-				}
-			}
-		}
-		t.Tell(event.Worked(1))
-	}
-	check := &CrossCheck{Contender: t.c.Contender, Methods: lo.Filter(methods, func(m *Method, _ int) bool { return len(m.Rates) > 0 })}
-	if len(check.Methods) == 0 {
-		return nil, errors.Join(failure, errors.New("no reply had a rate"))
-	}
-	if len(methods[0].Rates) == 0 && failure == nil {
-		t.Warnings.Add(warning.NoEngineTimings.With(t.c.Engine))
-	}
-	check.summarize(methods[1], methods[2])
-	return check, failure
-}
-
-func (c *CrossCheck) summarize(direct, proxied *Method) {
-	var rate, ttft *float64
-	for _, m := range c.Methods {
-		m.MedianRate, m.MedianTTFTMs = result.Median(m.Rates), result.Median(m.TTFTs)
-		m.RateDifferencePercent, m.TTFTDifferenceMs = result.PercentAbove(m.MedianRate, rate), above(m.MedianTTFTMs, ttft)
-		rate, ttft = cmp.Or(rate, m.MedianRate), cmp.Or(ttft, m.MedianTTFTMs)
-	}
-	c.ProxyRatePercent, c.ProxyTTFTMs = result.PercentAbove(proxied.MedianRate, direct.MedianRate), above(proxied.MedianTTFTMs, direct.MedianTTFTMs)
-	d := stats.Compare(stats.Groups{"": proxied.Rates}, stats.Groups{"": direct.Rates})
-	c.ProxyNoisePercent = d.NoisePercent(result.Chance)
-	if c.ProxyNoisePercent != nil {
-		c.WithinNoise = new(d.Chance() >= result.Chance)
-	}
-}
-
-func above(a, b *float64) *float64 {
-	if a == nil || b == nil {
-		return nil
-	}
-	return new(*a - *b)
 }

@@ -6,6 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
+	"asiai-proxy/bench/result"
+
 	"asiai-proxy/bench/event"
 	"asiai-proxy/bench/plan"
 	"asiai-proxy/bench/session"
@@ -48,10 +52,15 @@ func TestAValidationSaysWhenItsRunsAreTooFew(t *testing.T) {
 }
 
 func TestTheProxyIsSetAgainstTheDirectStream(t *testing.T) {
-	for says, rates := range map[string][]float64{"+0.0% (within the noise": {99, 100, 101}, "-20.0% (beyond the noise": {79, 80, 81}} {
-		direct, proxied := &Method{Rates: []float64{99, 100, 101}, TTFTs: []float64{10}}, &Method{Rates: rates, TTFTs: []float64{12}}
-		check := &CrossCheck{Methods: []*Method{direct, proxied}}
-		check.summarize(direct, proxied)
-		want.Says(t, fmt.Sprint((&Validation{Results: []*CrossCheck{check}}).Document().Verdicts), says, "TTFT +2.00 ms")
+	for says, rates := range map[string][]float64{
+		"+0.0% (95% interval +0.0% to +0.0%, 3 rounds: the same within ±5%)":  {100, 80, 60, 1},
+		"-20.0% (95% interval -20.0% to -20.0%, 3 rounds: a real difference)": {80, 64, 48, 1},
+		"cannot tell yet": {90, 88, 60, 1},
+	} {
+		rounds := lo.Map(rates, func(rate float64, i int) round {
+			return round{map[string]float64{direct: 100 - 20*float64(i), proxied: rate}, map[string]float64{direct: 10, proxied: 12}, i == 3}
+		})
+		v := &Validation{Results: []*CrossCheck{summarize(result.Contender{}, counted(rounds))}}
+		want.Says(t, fmt.Sprint(v.Document().Verdicts), says, "TTFT +2.00 ms")
 	}
 }

@@ -9,6 +9,12 @@ var (
 		"%s: tok/s fell with each of %d runs of %s, by %s in all.", "There is no thermal reading to back this, and noise alone can do it; run again with more --runs.")
 	DriftWhileHot  = Drift.advising("The thermal reading shows throttling; let the machine cool and run again.")
 	DriftWhileCool = Drift.advising("The thermal reading stayed nominal, so this may be noise; run again with more --runs.")
+	OtherPrograms  = define("disturbed", "The machine had other work",
+		"%s: other programs used %s of the %s during a turn%s.", "Such turns are taken again or set aside; close what is busy.")
+	NeverQuiet = OtherPrograms.seeing("%s had no turn with the machine to itself, so its figures may be slow.").
+			advising("They are no baseline, and are not checked for a regression; run again when it is quiet.")
+	LiveTraffic = define("live_traffic", "An app used an engine meanwhile",
+		"%s: %s sent requests through `serve` during a turn.", "Such turns are taken again or set aside; pause that app.")
 	MemoryPressure = define("memory_pressure", "The machine was short of memory",
 		"%s: the machine was short of memory, and may have swapped.", "Close other programs, or use a smaller model.")
 	MemoryNotFreed = define("memory_not_freed", "Memory did not come back between turns",
@@ -47,6 +53,9 @@ var (
 		"%s: dropped %s without a speed, since the reply had under two tokens or came all at once.", "Use a prompt with a longer answer, and an engine that streams.")
 	ContextCut = define("context_cut", "The engine cut prompts short",
 		"%s: dropped %s in which the engine read only %d of about %d prompt tokens.", "Start it with a context of at least %d.")
+	Recalled = define("recalled", "The engine remembered its replies",
+		inSome+"the engine drafted the reply from its memory of an earlier one, which is far faster than new text; those are set aside.",
+		"Restart it to make it forget, or give more prompts.")
 )
 
 const inSome = "%s: in %d of %s "
@@ -58,9 +67,9 @@ var (
 	ImplausibleSpeed = define("implausible_speed", "A speed is hard to believe",
 		inSome+"the speed was over 500 tok/s.", "A very small model can do that; otherwise check the measuring with `asiai-proxy validate`.")
 	EstimatedTokens = define("estimated_tokens", "Token counts are estimates",
-		inSome+"the engine gave no token count, so speeds (~) rest on characters / 4 and can be 25%% wrong.", "Use a version that reports usage.")
+		inSome+"the engine gave no token count, so speeds (~) rest on characters / 4 and can be far off.", "Use a version that reports usage.")
 	EarlyStop = define("early_stop", "Replies stopped early",
-		inSome+"the model stopped before half of its token limit.", "Short replies read a little fast; use a prompt that it answers at length.")
+		inSome+"the model stopped before half of its token limit.", "Short replies read a little fast, which the verdicts allow for; use a prompt that it answers at length.")
 	ContextUnverified = define("context_unverified", "The size of a prompt is a guess",
 		inSome+"the engine did not count the prompt, so its size is a guess and a cut would go unseen.", "Check the engine's context length.")
 	Unstable = define("unstable", "Speed varied between runs", "%s: speed varied by %s between runs.", "Close other programs, or raise --runs.")
@@ -73,7 +82,7 @@ var (
 	NotStored = define("not_stored", "The database lacks this benchmark",
 		"This benchmark is not stored in full: %v.", "Keep it with --export, and see `asiai-proxy doctor`.")
 	NoBaseline = define("no_baseline", "Nothing to check for a regression against", "%s was not checked for a regression.",
-		"That takes an earlier benchmark of the same kind with --runs 2 or more (in a replay, 2 requests), and unthrottled runs in both.")
+		"That takes an earlier benchmark of the same kind with --runs 2 or more (a replay may have 1), and runs in both that were neither throttled nor disturbed.")
 	Rebuilt = define("rebuilt", "Worked out again after damage", "This benchmark's report was lost to damage in the database.",
 		"Its figures are worked out again from its runs; its warnings, load times and mean watts are gone.")
 )
@@ -89,7 +98,7 @@ var (
 			advising("To send them unchanged, eject the model first.")
 	CacheHidden = CacheFound.seeing("%s may have these prompts in its cache, and neither empties it nor says so,").
 			advising("so the replay runs with --cold.")
-	ReplayCut = ContextCut.seeing("%s: %s counted far fewer prompt tokens than recorded, the first (%s) %d for %d.").
+	ReplayCut = ContextCut.seeing("%s: dropped %s that counted far fewer prompt tokens than elsewhere, the first (%s) %d for %d.").
 			advising("If the engine cut them, raise its context length%s.")
 )
 
@@ -103,6 +112,10 @@ var (
 	MetricsVersion = define("metrics_version", "The two use different formulas",
 		"The two use different formulas (metrics versions %d and %d), so their figures do not compare.", "Run the older one again.")
 	ThrottledInOne = Throttled.seeing("%s was throttled or forced in one of the two.").advising("Run it again on a cool, idle machine.")
+	DisturbedInOne = OtherPrograms.seeing("%s had no turn with the machine to itself in benchmark %d, so there is no verdict.").advising("Run it again on an idle machine.")
+	EstimatedInOne = EstimatedTokens.seeing("%s has no token counts in benchmark %d, so its speeds (~) rest on characters / 4 and can be far off.")
+	FailedInOne    = RunFailed.seeing("%s: %d of %s failed in benchmark %d.").advising("Only the others are compared.")
+	NoRunInOne     = RunFailed.seeing("%s has no usable run in benchmark %d.").advising("That benchmark's warnings say why.")
 )
 
 // A validation.

@@ -26,6 +26,9 @@ func Benchmark(r *result.Report) report.Document {
 	if w.Title != "" {
 		d.Title += ": " + w.Title
 	}
+	if r.Label != "" {
+		d.Title += ` "` + r.Label + `"`
+	}
 	for _, regression := range r.Regressions {
 		d.Regressions = append(d.Regressions, regression.Message)
 	}
@@ -39,23 +42,33 @@ func Benchmark(r *result.Report) report.Document {
 		d.Verdicts = append(d.Verdicts, capacity.Message)
 	}
 	for _, verdict := range r.Verdicts {
-		d.Verdicts = append(d.Verdicts, verdict.Message)
+		// A sweep would have a page of sentences that say nothing new.
+		if len(r.ByPoint()) == 1 || verdict.Metric == r.Verdicts[0].Metric || verdict.Winner != nil {
+			d.Verdicts = append(d.Verdicts, verdict.Message)
+		}
 	}
 	return *d
 }
 
 func circumstances(r *result.Report) string {
-	parts := []string{r.Time.Local().Format(report.Minutes), r.Host.Chip, r.Host.OSVersion}
-	if !workload.Of(r).Unrepeated {
-		parts = append(parts, report.Count(r.RunsPerPrompt, "run")+" each")
+	runs := report.Count(r.RunsPerPrompt, "run") + " each"
+	if r.RunsPerPrompt > result.LeastRounds && len(r.ByPoint()) > 1 { // rounds are added only at the points that need them
+		runs = "up to " + runs
 	}
-	if r.Simulated {
-		parts = append(parts, "simulated")
+	return listed(r.Time.Local().Format(report.Minutes), r.Host.Chip, r.Host.OSVersion, runs, lo.Ternary(r.Simulated, "simulated", ""), state(r))
+}
+
+// state is empty for a benchmark that is complete.
+func state(r *result.Report) string {
+	switch {
+	case r.State == result.Complete:
+		return ""
+	case r.State != result.Unfinished:
+		return string(r.State)
+	case r.IsRunning:
+		return "running"
 	}
-	if r.State != result.Complete {
-		parts = append(parts, string(r.State))
-	}
-	return listed(parts...)
+	return "killed"
 }
 
 // describeMachine adds what every workload shows: cost in power and memory, and what ran.
@@ -92,6 +105,12 @@ func describeMachine(s *sheet.Sheet, w workload.Workload) {
 		report.Left("Runner", func(x *result.Result) string { return x.Runner }),
 		report.Left("Model", func(x *result.Result) string { return x.Model }),
 		report.Left("Format", func(x *result.Result) string { return strings.TrimSpace(x.ModelFormat + " " + x.ModelQuantization) }),
+		report.Right("Context", func(x *result.Result) string {
+			return lo.Ternary(x.ContextSize > 0, report.Absent, report.Optional(lo.EmptyableToPtr(x.Settings.ContextLength), strconv.Itoa)) // a sweep sets its own
+		}),
+		report.Right("Slots", func(x *result.Result) string {
+			return report.Optional(lo.EmptyableToPtr(x.Settings.Slots), strconv.Itoa)
+		}),
 		report.Right("Load time", func(x *result.Result) string { return sheet.Millis(x.LoadMs) }),
 		report.Right("Server TTFT", func(x *result.Result) string {
 			if !hasServerTTFT(x) {
@@ -100,6 +119,11 @@ func describeMachine(s *sheet.Sheet, w workload.Workload) {
 			return sheet.Millis(x.MedianTTFTMs)
 		}),
 	))
+	for _, x := range firsts {
+		if len(x.Settings.Flags) > 0 {
+			s.Note("Settings of %s: %s", s.Label(x), strings.Join(x.Settings.Flags, " "))
+		}
+	}
 	if slices.ContainsFunc(s.Results, hasServerTTFT) {
 		s.Note("Server TTFT is Ollama's own prompt time, and does not compare with another engine's TTFT.")
 	}

@@ -17,9 +17,10 @@ const csvColumns = `benchmark workload time engine engine_version runner model m
 	context_size concurrency rate prompt run outcome dropped error finish_reason prompt_tokens cached_tokens completion_tokens tokens_source
 	tok_per_sec decode_tok_per_sec prefill_tok_per_sec ttft_client_ms ttft_ms ttft_source duration_ms itl_p50_ms itl_p99_ms itl_max_ms
 	power_watts power_source energy_joules joules_per_token tok_per_sec_per_watt vram_bytes vram_source resident_bytes
-	thermal_level thermal_speed_limit memory_pressure power_mode hw_chip os_version metrics_version simulated forced`
+	thermal_level thermal_speed_limit memory_pressure power_mode hw_chip os_version metrics_version simulated forced
+	label recorded_client draft_tokens accepted_draft_tokens disturbed recalled set_aside`
 
-// WriteCSV writes a row for each run, dropped ones too. What is unknown is empty.
+// WriteCSV writes a row for each run, those dropped or set aside too. What is unknown is empty.
 func WriteCSV(w io.Writer, r *result.Report) error {
 	out, columns := csv.NewWriter(w), strings.Fields(csvColumns)
 	if slices.ContainsFunc(r.AllResults(), func(x *result.Result) bool { return x.Variant != "" }) {
@@ -28,7 +29,7 @@ func WriteCSV(w io.Writer, r *result.Report) error {
 	_ = out.Write(columns) // Error reports any failure
 	for _, x := range r.AllResults() {
 		for _, run := range x.All() {
-			fields := map[string]any{"workload": string(r.Workload), "forced": x.Forced}
+			fields := map[string]any{"workload": string(r.Kind()), "forced": x.Forced, "label": r.Label}
 			if r.ID > 0 {
 				fields["benchmark"] = float64(r.ID)
 			}

@@ -31,11 +31,12 @@ func History(reports []*result.Report) report.Table {
 	return report.TableOf("", rows,
 		report.Right("ID", func(x row) string { return strconv.FormatInt(x.of.ID, 10) }),
 		report.Left("When", func(x row) string { return x.of.Time.Local().Format(report.Minutes) }),
-		report.Left("Workload", func(x row) string { return listed(string(x.of.Workload), x.Point.String()) }),
+		report.Left("Workload", func(x row) string { return listed(string(x.of.Kind()), x.Point.String()) }),
 		report.Left("Engine", func(x row) string { return listed(x.Engine, x.Variant) }),
 		report.Left("Model", func(x row) string { return x.Model }),
 		report.Right("tok/s", func(x row) string { return sheet.TokPerSec.Cell(x.Result) }),
 		report.Right("TTFT", func(x row) string { return sheet.TTFT.Cell(x.Result) }),
+		report.Left("Label", func(x row) string { return x.of.Label }),
 		report.Left("Notes", func(x row) string { return remarks(x.of, x.Result) }),
 	)
 }
@@ -45,7 +46,7 @@ func listed(parts ...string) string { return strings.Join(lo.Compact(parts), ", 
 
 func remarks(r *result.Report, of *result.Result) string {
 	if len(r.Results) == 0 {
-		return "no results"
+		return listed("no results", state(r))
 	}
 	var remarks []string
 	add := func(applies bool, remark string) {
@@ -57,7 +58,8 @@ func remarks(r *result.Report, of *result.Result) string {
 	add(slices.ContainsFunc(r.Regressions, func(x result.Regression) bool { return x.Contender == of.Contender }), "regression")
 	add(of.Forced, "forced")
 	add(record.Or(of.ThermalSpeedLimit, 100) < 100, "throttled")
-	add(r.State != result.Complete, string(r.State))
+	add(of.Disturbed != "", "disturbed")
+	remarks = append(remarks, state(r))
 	add(r.Simulated, "simulated")
 	return listed(remarks...)
 }

@@ -3,6 +3,7 @@ package wording
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,20 +32,6 @@ func Conclusions(r *result.Report) {
 	}
 }
 
-func verdict(r *result.Report, v result.Verdict) string {
-	topic := listed(v.By.Title, v.Point.String()) + scope(v.Scope)
-	first, second := sheet.Label(r, v.Leader), sheet.Label(r, v.Rival)
-	switch {
-	case v.Doubt == result.Estimated:
-		return fmt.Sprintf("%s: cannot tell between %s and %s, since estimated token counts can be %d%% wrong.", topic, first, second, result.EstimateError)
-	case v.Winner != nil:
-		return fmt.Sprintf("%s: %s wins, %s %s%s.", topic, first, faster(v.Winner.LeadPercent), second, noiseRemark(v.NoisePercent))
-	case v.IsTie:
-		return fmt.Sprintf("%s: a tie between %s and %s. %s", topic, first, second, doubt(v))
-	}
-	return fmt.Sprintf("%s: cannot tell yet between %s and %s. %s", topic, first, second, doubt(v))
-}
-
 // scope names the prompts, if the medians are not those of the whole samples.
 func scope(s result.Scope) string {
 	switch {
@@ -56,61 +43,26 @@ func scope(s result.Scope) string {
 	return fmt.Sprintf(" on the %d prompts in common", len(s.Prompts))
 }
 
-func faster(leadPercent float64) string {
-	const readsBetterAsTimes = 1.5
-	if times := 1 + leadPercent/100; times >= readsBetterAsTimes {
-		return fmt.Sprintf("%.2f times as fast as", times)
-	}
-	return report.Percent(leadPercent) + " faster than"
-}
-
-func noiseRemark(percent *float64) string {
-	if percent == nil {
-		return ""
-	}
-	return " (noise " + sheet.Noise(*percent) + ")"
-}
-
-// doubt says what was seen, and what more runs would show.
-func doubt(v result.Verdict) string {
-	seen := "The medians are " + report.Percent(v.ApartPercent) + " apart" + noiseRemark(v.NoisePercent)
-	switch {
-	case v.Doubt == result.NoSharedPrompt:
-		return "They finished no prompt in common."
-	case v.Doubt == result.OneRun:
-		return fmt.Sprintf("%s, but one run is too few to tell that from noise; use --runs %d.", seen, v.RunsToSettle)
-	case v.Doubt == result.BelowLeastLead:
-		return fmt.Sprintf("%s, and a lead must reach %.0f%%.", seen, result.LeastLead)
-	case v.Doubt == result.NotOnEachPrompt:
-		return seen + ", but a comparison prompt by prompt does not bear that lead out."
-	case v.Doubt == result.NeedsRequests && v.NoisePercent == nil:
-		return fmt.Sprintf("%s, but with %s there are too few to tell that from noise; replay more.", seen, report.Count(len(v.Scope.Prompts), "request"))
-	case v.Doubt == result.NeedsRequests:
-		return seen + "; more requests would narrow the noise."
-	case v.NoisePercent == nil:
-		seen += ", but the runs are too few to tell that from noise"
-	}
-	aim := "whether that lead is real"
-	if v.ApartPercent < result.LeastLead {
-		aim = fmt.Sprintf("a lead of %.0f%%, the least that counts", result.LeastLead)
-	}
-	if v.RunsToSettle == 0 {
-		return fmt.Sprintf("%s; even --runs %d would not show %s.", seen, result.MaxRuns, aim)
-	}
-	return fmt.Sprintf("%s; about --runs %d would show %s.", seen, v.RunsToSettle, aim)
-}
-
 // Regression returns a regression with its changes and its message.
 func Regression(r result.Regression) result.Regression {
 	r.Changes = setupChanges(r.SetupChanges)
-	cause := "No change of engine version, OS or power mode is known; look for other load, or changed engine settings."
+	cause := "No change of the engine's version or settings, the OS or the power mode is known."
 	if len(r.Changes) > 0 {
 		cause = "Changed since: " + strings.Join(r.Changes, "; ") + "."
 	}
 	format := sheet.ChartOf(r.By).Format
-	r.Message = fmt.Sprintf("%s: %s is %s against benchmark %d of %s (%s, now %s). %s", r.Subject, r.By.Title+scope(r.Scope),
-		report.SignedPercent(r.ChangePercent), r.BaselineID, r.BaselineTime.Local().Format(time.DateOnly), format(r.Baseline), format(r.Current), cause)
+	r.Message = fmt.Sprintf("%s: %s is %s against benchmark %s of %s (%s, now %s; %s), and was worse again when measured anew. %s",
+		r.Subject, r.By.Title+scope(r.Scope), report.SignedPercent(r.ChangePercent), labelled(r.BaselineID, r.BaselineLabel),
+		r.BaselineTime.Local().Format(time.DateOnly), format(r.Baseline), format(r.Current), sheet.Interval(sheet.Range(*r.Interval)), cause)
 	return r
+}
+
+// labelled names a benchmark by its id and its label.
+func labelled(id int64, label string) string {
+	if label == "" {
+		return strconv.FormatInt(id, 10)
+	}
+	return fmt.Sprintf(`%d "%s"`, id, label)
 }
 
 func setupChanges(changes []record.Change) []string {

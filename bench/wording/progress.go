@@ -4,8 +4,20 @@ import (
 	"fmt"
 	"time"
 
+	"asiai-proxy/bench/result"
+
 	"asiai-proxy/bench/event"
 	"asiai-proxy/internal/report"
+)
+
+var (
+	reasonsToGoOn = map[event.Reason]string{
+		event.Repeating: "Taking the turn again", event.Undecided: "Adding a round, since the result is too close to call",
+		event.Confirming: "Measuring again, since a result looks worse than an earlier one",
+	}
+	waits = map[result.Disturbance]string{
+		result.OtherPrograms: "Waiting for other programs to be quiet", result.LiveTraffic: "Waiting for live requests to end",
+	}
 )
 
 // Progress shows events on a terminal.
@@ -15,6 +27,11 @@ func Progress(out report.Terminal) event.Listener {
 		switch e := e.(type) {
 		case event.Planned:
 			p.Expect(e.Work, e.Pauses)
+		case event.Extended:
+			p.Extend(e.Work, e.Pauses)
+			p.Show(reasonsToGoOn[e.Why])
+		case event.AwaitingQuiet:
+			p.Show(waits[result.Disturbance(e)])
 		case event.Resumed:
 			p.Resume()
 		case event.Worked:
@@ -26,7 +43,7 @@ func Progress(out report.Terminal) event.Listener {
 		case event.Idle:
 			p.Close()
 		case event.Running:
-			p.ShowRequest(e.Subject.String() + ": " + listed(e.Prompt, fmt.Sprintf("run %d of %d", e.Run, e.Of)))
+			p.ShowRequest(e.Subject.String() + ": " + listed(e.Prompt, fmt.Sprintf("round %d of %d", e.Run, e.Of)))
 		case event.WarmingUp:
 			p.Show("Warming up " + e.String())
 		case event.Sizing:

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/charmbracelet/x/ansi"
 
 	"asiai-proxy/bench/result"
@@ -37,7 +39,7 @@ Engine     tok/s    Mean ± SD    CV  Stability
 llama.cpp    100   100 ± 2.00  2.0%  stable
 ollama      50.0  50.0 ± 1.00  2.0%  stable
 
-tok/s: llama.cpp wins, 2.00 times as fast as ollama (noise ±7.8%).
+tok/s: llama.cpp wins, 2.00 times as fast as ollama (95% interval 2.00 to 2.00, 3 rounds).
 
 What ran
 Engine     Model
@@ -83,13 +85,14 @@ func TestComparingUnlikeBenchmarks(t *testing.T) {
 	}
 	want.Says(t, compared(compare(one("a", "p"), one("b", "p"))), "a model to b model")
 	skewed := compare(one("a", "p"), benchtest.Report(benchtest.Result("a", benchtest.Speeds{"p": {20, 201, 202}}))).Changes[0]
-	want.Equal(t, "the change follows from the figures shown", fmt.Sprint(skewed.A, skewed.B, skewed.ChangePercent), "100.5 201 100")
+	want.Near(t, "the change follows from the figures shown", &skewed.ChangePercent, 100*(skewed.B/skewed.A-1), 1e-9)
 	other := compare(one("a", "p"), one("a", "q"))
 	benchtest.Warned(t, other.Warnings, warning.PromptsDiffer)
 	want.Equal(t, "verdict", other.Changes[0].Verdict, "unknown")
 	wider := benchtest.Report(benchtest.Result("a", benchtest.Speeds{"p": {100, 101}, "q": {10, 11}}))
 	want.Says(t, compared(compare(one("a", "p"), wider)), "tok/s on the prompt p")
-	few := compare(one("a", "p"), benchtest.Report(benchtest.Result("a", benchtest.Speeds{"p": {50, 90}})))
+	once := benchtest.Report(benchtest.Result("a", benchtest.Speeds{"p": {50}}))
+	few := compare(once, once)
 	want.Equal(t, "noise of too few runs", few.Changes[0].NoisePercent, nil)
 	want.Says(t, compared(few), "too few runs to tell")
 	benchtest.Warned(t, compare(twoEngines("a"), twoEngines("b")).Warnings, warning.Unmatched, "b model")
@@ -119,4 +122,37 @@ func TestAnEstimatedSpeedIsMarked(t *testing.T) {
 	x := benchtest.Result("e", benchtest.Speeds{"p": {50}})
 	x.Runs[0].TokensSource = record.FromEstimate
 	want.Says(t, benchtest.Text(benchtest.Report(x)), "~50.0")
+}
+
+func TestAComparisonLeadsWithWhatMatters(t *testing.T) {
+	// of makes a benchmark at an arrival rate, which fixes the total speed.
+	of := func(id int64, change func(*result.Result, *result.Run)) *result.Report {
+		x := benchtest.Result("e", benchtest.Speeds{"p": {100, 100, 100}, "q": {100, 100, 100}})
+		x.Rate, x.Settings.Flags = 2, []string{"-fa on", "-t 2"}
+		for _, run := range x.Runs {
+			run.TTFTClientMs, run.DurationMs, run.CompletionTokens = new(50.0), 10_000, new(900)
+			change(x, run)
+		}
+		return benchtest.Finish(&result.Report{ID: id, Workload: result.Rate, Label: fmt.Sprint("try ", id), Results: []*result.Result{x}})
+	}
+	before := of(1, func(*result.Result, *result.Run) {})
+	for says, change := range map[string]func(*result.Result, *result.Run){
+		"benchmark 2 is the same in every figure, within ±5%.":               func(*result.Result, *result.Run) {},
+		"benchmark 2 is worse in Mean TTFT (+200.0% for e model (2 req/s)).": func(_ *result.Result, run *result.Run) { run.TTFTClientMs = new(150.0) },
+		"flags from -t 2 to -t 4":                                            func(x *result.Result, _ *result.Run) { x.Settings.Flags = []string{"-fa on", "-t 4"} },
+		"~+25.0%": func(_ *result.Result, run *result.Run) {
+			run.TokensSource, run.TokPerSec = record.FromEstimate, new(125.0)
+		},
+		"benchmark 2 fails more often for e model (2 req/s)": func(_ *result.Result, run *result.Run) {
+			run.TokPerSec, run.Dropped = new(125.0), lo.Ternary(run.Prompt == "q", "run_failed", "")
+		},
+		"4 of 4 figures cannot be told": func(_ *result.Result, run *result.Run) {
+			run.TokPerSec, run.Disturbed = new(125.0), result.OtherPrograms
+		},
+	} {
+		c := compare(before, of(2, change))
+		want.Says(t, compared(c), `Benchmark 2 "try 2" against 1 "try 1"`, says)
+		want.Equal(t, says+": is better", strings.Contains(c.Summary, "better"), false)
+		benchtest.WellFormed(t, c.Warnings)
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"asiai-proxy/bench/sheet"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/report"
-	"asiai-proxy/internal/stats"
 )
 
 const (
@@ -28,9 +27,13 @@ var questions = []string{"What do the notes say about the ferry?", "And about th
 // cache holds conversations as an agent does: a long system prompt, and each turn sent with all
 // before it. Every run is a new conversation, so its first turn is cold.
 func cache() Workload {
-	cachedTTFT := result.Metric{Name: "cached_ttft_ms", Title: "Cached TTFT", IsTime: true, Sample: func(runs []*result.Run) stats.Groups {
+	cachedTTFT := result.Metric{Name: "cached_ttft_ms", Title: "Cached TTFT", IsTime: true, Sample: func(runs, _ []*result.Run) result.Sample {
 		_, later := result.SplitTurns(runs)
-		return ttftByPrompt(later)
+		return result.SampleOf(later, result.ClientTTFT)
+	}}
+	coldTTFT := result.Metric{Name: "cold_ttft_ms", Title: "Cold TTFT", IsTime: true, Sample: func(runs, _ []*result.Run) result.Sample {
+		cold, _ := result.SplitTurns(runs)
+		return result.SampleOf(cold, result.ClientTTFT)
 	}}
 	return Workload{
 		Name: "cache", Title: "prefix cache", PointTitle: "Context", Script: cacheScript, Describe: describeCache,
@@ -39,7 +42,7 @@ func cache() Workload {
 			return at.ContextSize > 0 && strings.HasPrefix(first.Prompt, turnPrefix)
 		},
 		Rules: result.Rules{
-			Metrics: []result.Metric{cachedTTFT}, Drops: []result.Check{cut}, Doubts: []result.Check{uncounted},
+			Metrics: []result.Metric{cachedTTFT, coldTTFT, speed}, Drops: []result.Check{cut}, Doubts: []result.Check{uncounted},
 			Summarize: func(_ *result.Report, x *result.Result) *float64 {
 				x.Cache = result.CacheFiguresOf(x.Runs)
 				return x.MedianTokPerSec
@@ -55,29 +58,24 @@ func cacheScript(p plan.Plan) Script {
 	}
 	prepare := func(ctx context.Context, t Trial) (Measure, error) {
 		notes, err := t.fill(ctx, (len(questions)-1)*turnRoom+turnTokens, opening)
-		return func(ctx context.Context) (err error) {
-			for number := 1; number <= p.Runs && err == nil; number++ {
-				err = t.converse(ctx, notes, maxTokens, number)
-			}
-			return err
-		}, err
+		return func(ctx context.Context, t Trial) error { return t.converse(ctx, notes, maxTokens) }, err
 	}
-	return Script{Points: points, Tokens: func(result.Point) int { return p.Runs * len(questions) * maxTokens }, Prepare: prepare}
+	return Script{Points: points, Tokens: func(result.Point) int { return len(questions) * maxTokens }, Prepare: prepare}
 }
 
 func opening(notes string) []dialect.Message {
 	return []dialect.Message{{Role: "system", Content: Fresh() + "Answer from these notes. " + notes}, dialect.User(questions[0])}
 }
 
-func (t Trial) converse(ctx context.Context, notes passage, maxTokens, number int) error {
-	messages := opening(notes.text)
+func (t Trial) converse(ctx context.Context, notes passage, maxTokens int) error {
+	messages := opening(notes.anew(t.Seed))
 	// The engine's own reply goes back to it: a cache that cannot be rewound is of use for no other.
 	var reply strings.Builder
 	for i, question := range questions {
 		if i > 0 {
 			messages = append(messages, dialect.Message{Role: "assistant", Content: cmp.Or(reply.String(), "I cannot say.")}, dialect.User(question))
 		}
-		run := newRun(fmt.Sprint(turnPrefix, i+1), question, maxTokens, number)
+		run := newRun(fmt.Sprint(turnPrefix, i+1), question, maxTokens, t.Round)
 		run.ExpectedPromptTokens = notes.promptTokens
 		reply.Reset()
 		if err := t.Measure(ctx, run, Request{Call: t.chat(maxTokens, messages...), Cold: i == 0, Reply: &reply}); err != nil {
@@ -88,13 +86,13 @@ func (t Trial) converse(ctx context.Context, notes passage, maxTokens, number in
 }
 
 func describeCache(s *sheet.Sheet) {
-	s.Add(s.Table("", sheet.PromptTokens,
+	s.Add(s.Overview(sheet.PromptTokens,
 		report.Right("Cold TTFT", func(x *result.Result) string { return sheet.Millis(x.Cache.ColdTTFTMs) }),
 		report.Right("Cached TTFT", func(x *result.Result) string { return sheet.Millis(x.Cache.CachedTTFTMs) }),
 		report.Right("Reused", func(x *result.Result) string {
 			return report.About(report.Optional(x.Cache.ReusedShare, report.Share), x.Cache.ReusedSource)
 		}),
-		report.Left("Cache works", func(x *result.Result) string { return x.Cache.Verdict }),
+		report.Left("Cache works", func(x *result.Result) string { return x.Cache.Verdict }), sheet.TokPerSec, sheet.Drafts,
 	))
 	does := map[string]string{"yes": "reuses its prompt cache", "partial": "reuses only part of the prompt", "no": "reads the whole prompt again on each turn"}
 	chart := sheet.Times("Time to first token")

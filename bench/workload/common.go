@@ -20,14 +20,22 @@ import (
 
 // What several workloads share.
 
-func speedAndTTFT() []result.Metric {
-	return []result.Metric{
-		{Name: "tok_per_sec", Title: "tok/s", Sample: func(runs []*result.Run) stats.Groups { return result.ByPrompt(runs, result.TokPerSec) }},
-		{Name: "ttft_client_ms", Title: "TTFT", IsTime: true, Sample: ttftByPrompt},
+var (
+	speed = result.Metric{Name: "tok_per_sec", Title: "tok/s", Sample: result.Each(result.FullLengthRate), CountsTokens: true}
+	ttft  = result.Metric{Name: "ttft_client_ms", Title: "TTFT", IsTime: true, Sample: result.Each(result.ClientTTFT)}
+	// Where requests differ widely, a median would hide the few long waits that make up most of the waiting.
+	meanTTFT = result.Metric{Name: ttft.Name, Title: "Mean TTFT", IsTime: true, Sample: ttft.Sample, Total: stats.Mean}
+)
+
+// timeForSameWork is a metric of the whole time that requests take.
+func timeForSameWork(name, title string, total func([]float64) float64) result.Metric {
+	return result.Metric{
+		Name: name, Title: title, IsTime: true, Total: total, CountsTokens: true, NeedsField: true,
+		Sample: func(runs, field []*result.Run) result.Sample {
+			return result.SampleOf(runs, result.SameWork(runs, field))
+		},
 	}
 }
-
-func ttftByPrompt(runs []*result.Run) stats.Groups { return result.ByPrompt(runs, result.ClientTTFT) }
 
 const (
 	wholePrompt = 0.95 // a prompt that counts less than this share of what it was sized to was cut
@@ -72,26 +80,22 @@ func (t Trial) coldChat(maxTokens int, message string) Request {
 	return Request{Call: t.chat(maxTokens, dialect.User(Fresh()+message)), Cold: true}
 }
 
-// repeat makes the runs of each prompt in turn, one request at a time. Each prompt follows its passage.
-func (t Trial) repeat(runs int, prompts []plan.Prompt, before []passage) Measure {
-	return func(ctx context.Context) error {
+// oneByOne makes a run of each prompt, one request at a time. Each prompt follows its passage.
+func oneByOne(prompts []plan.Prompt, before []passage) Measure {
+	return func(ctx context.Context, t Trial) error {
 		for i, prompt := range prompts {
-			for number := 1; number <= runs; number++ {
-				run := newRun(prompt.Name, prompt.Text, prompt.MaxTokens, number)
-				run.ExpectedPromptTokens = before[i].promptTokens
-				if err := t.Measure(ctx, run, t.coldChat(prompt.MaxTokens, before[i].text+prompt.Text)); err != nil {
-					return err
-				}
+			run := newRun(prompt.Name, prompt.Text, prompt.MaxTokens, t.Round)
+			run.ExpectedPromptTokens = before[i].promptTokens
+			if err := t.Measure(ctx, run, t.coldChat(prompt.MaxTokens, before[i].anew(t.Seed)+Reword(prompt.Text, t.Seed))); err != nil {
+				return err
 			}
 		}
 		return nil
 	}
 }
 
-func repeatedTokens(runs int, prompts []plan.Prompt) func(result.Point) int {
-	return func(result.Point) int {
-		return runs * lo.SumBy(prompts, func(p plan.Prompt) int { return p.MaxTokens })
-	}
+func tokensOf(prompts []plan.Prompt) func(result.Point) int {
+	return func(result.Point) int { return lo.SumBy(prompts, func(p plan.Prompt) int { return p.MaxTokens }) }
 }
 
 // steps returns the points of a sweep in rising order, each once.

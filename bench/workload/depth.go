@@ -21,7 +21,7 @@ func depth() Workload {
 		Name: "depth", Title: "context depth", PointTitle: "Context", Script: depthScript, Describe: describeDepth,
 		isFor: func(p plan.Plan) bool { return len(p.ContextSizes) > 0 },
 		made:  func(at result.Point, _ *result.Run) bool { return at.ContextSize > 0 },
-		Rules: result.Rules{Metrics: speedAndTTFT(), Drops: []result.Check{cut, noRate}, Doubts: []result.Check{earlyStop, uncounted}, Review: result.ReviewNoise},
+		Rules: result.Rules{Metrics: []result.Metric{speed, ttft}, Drops: []result.Check{cut, noRate}, Doubts: []result.Check{earlyStop, uncounted}, Review: result.ReviewNoise},
 	}
 }
 
@@ -38,13 +38,13 @@ func depthScript(p plan.Plan) Script {
 				return nil, err
 			}
 		}
-		return t.repeat(p.Runs, prompts, passages), nil
+		return oneByOne(prompts, passages), nil
 	}
-	return Script{Points: steps(p.ContextSizes, ofContext), Tokens: repeatedTokens(p.Runs, prompts), Prepare: prepare}
+	return Script{Points: steps(p.ContextSizes, ofContext), Tokens: tokensOf(prompts), Prepare: prepare}
 }
 
 func describeDepth(s *sheet.Sheet) {
-	s.Add(s.Table("", sheet.PromptTokens, sheet.Prefill, sheet.TTFT, sheet.TokPerSec, sheet.CV,
+	s.Add(s.Overview(sheet.PromptTokens, sheet.Prefill, sheet.TTFT, sheet.TokPerSec, sheet.Drafts, sheet.CV,
 		report.Right("J/request", func(x *result.Result) string { return sheet.Number(x.MedianEnergyJoules) })))
 	const axis = "Context (tokens)"
 	s.DrawLines(sheet.Times("Time to first token"), axis, func(x *result.Result) *float64 { return x.MedianTTFTClientMs })

@@ -25,27 +25,37 @@ const (
 	fewestRequests = 4
 )
 
-// load keeps several requests with the engine: a fixed number at once, or as many as a schedule of arrivals brings.
-func load() Workload {
-	// Requests that run together are not independent, so a whole run counts as one value.
-	total := result.Metric{Name: "total_tok_per_sec", Title: "Total tok/s", Sample: func(runs []*result.Run) stats.Groups {
-		groups := stats.Groups{}
-		for _, rate := range result.TotalRates(runs) {
-			groups.Add(runs[0].PromptDigest, rate)
-		}
-		return groups
-	}}
-	return Workload{
-		Name: "concurrency", Title: "concurrency", PointTitle: "Load", Script: loadScript, Describe: describeLoad, isFor: plan.Plan.UnderLoad,
-		made: func(at result.Point, _ *result.Run) bool { return at.Concurrency > 0 || at.Rate > 0 },
-		Rules: result.Rules{
-			Metrics: []result.Metric{total}, Together: true, Doubts: []result.Check{earlyStop},
-			Summarize: func(r *result.Report, x *result.Result) *float64 {
-				x.Load = result.LoadFiguresOf(x, r.SLO)
-				return x.Load.TotalTokPerSec
-			},
+var totalSpeed = result.Metric{
+	Name: "total_tok_per_sec", Title: "Total tok/s", CountsTokens: true,
+	Sample: func(runs, _ []*result.Run) result.Sample { return result.TotalRates(runs) },
+}
+
+// concurrency keeps a fixed number of requests with the engine.
+func concurrency() Workload {
+	w := underLoad(totalSpeed)
+	w.Name, w.Title = result.Concurrency, "concurrency"
+	w.isFor, w.made = plan.Plan.UnderLoad, func(at result.Point, _ *result.Run) bool { return at.Concurrency > 0 }
+	return w
+}
+
+// arrivals sends requests on a schedule. Until the engine falls behind, that fixes its total speed, so their time decides.
+func arrivals() Workload {
+	w := underLoad(timeForSameWork("request_ms", "Time a request", stats.Mean), totalSpeed)
+	w.Name, w.Title = result.Rate, "arrival rate"
+	w.isFor, w.made = func(p plan.Plan) bool { return len(p.Rates) > 0 }, func(at result.Point, _ *result.Run) bool { return at.Rate > 0 }
+	return w
+}
+
+func underLoad(metrics ...result.Metric) Workload {
+	streamSpeed := speed
+	streamSpeed.Title = "tok/s a stream"
+	return Workload{PointTitle: "Load", Script: loadScript, Describe: describeLoad, Rules: result.Rules{
+		Metrics: append(metrics, meanTTFT, streamSpeed), Together: true, Doubts: []result.Check{earlyStop},
+		Summarize: func(r *result.Report, x *result.Result) *float64 {
+			x.Load = result.LoadFiguresOf(x, r.SLO)
+			return x.Load.TotalTokPerSec
 		},
-	}
+	}}
 }
 
 func loadScript(p plan.Plan) Script {
@@ -58,36 +68,32 @@ func loadScript(p plan.Plan) Script {
 		Points: append(steps(p.Concurrency, func(n int) result.Point { return result.Point{Concurrency: n} }),
 			steps(p.Rates, func(rate float64) result.Point { return result.Point{Rate: rate} })...),
 		Tokens: func(at result.Point) int {
-			return p.Runs * lo.Sum(lo.Times(requests(at), func(i int) int { return prompts[i%len(prompts)].MaxTokens }))
+			return lo.Sum(lo.Times(requests(at), func(i int) int { return prompts[i%len(prompts)].MaxTokens }))
 		},
-		Prepare: func(_ context.Context, t Trial) (Measure, error) {
-			return t.load(p.Runs, requests(t.Point), prompts), nil
+		Prepare: func(context.Context, Trial) (Measure, error) {
+			return func(ctx context.Context, t Trial) error { return t.load(ctx, requests(t.Point), prompts) }, nil
 		},
 	}
 }
 
-func (t Trial) load(runs, requests int, prompts []plan.Prompt) Measure {
-	mix := text.Digest(prompts, requests) // a run's total speed depends on all of it
+func (t Trial) load(ctx context.Context, requests int, prompts []plan.Prompt) error {
+	mix := text.Digest(prompts, requests) // a round's total speed depends on all of it
 	due := func(int) time.Duration { return 0 }
 	if t.Rate > 0 {
 		due = func(i int) time.Duration { return time.Duration(float64(i) / t.Rate * float64(time.Second)) }
 	}
-	return func(ctx context.Context) (err error) {
-		for number := 1; number <= runs && err == nil; number++ {
-			err = Dispatch(ctx, requests, t.Concurrency, due, func(ctx context.Context, i int) error {
-				prompt := prompts[i%len(prompts)]
-				run := &result.Run{Prompt: prompt.Name, PromptDigest: mix, Run: number, MaxTokens: prompt.MaxTokens}
-				return t.Measure(ctx, run, t.coldChat(prompt.MaxTokens, prompt.Text))
-			})
-		}
-		return err
-	}
+	timesEach := (requests + len(prompts) - 1) / len(prompts)
+	return Dispatch(ctx, requests, t.Concurrency, due, func(ctx context.Context, i int) error {
+		prompt, seed := prompts[i%len(prompts)], t.Seed*uint64(timesEach)+uint64(i/len(prompts))
+		run := &result.Run{Prompt: prompt.Name, PromptDigest: mix, Run: t.Round, MaxTokens: prompt.MaxTokens}
+		return t.Measure(ctx, run, t.coldChat(prompt.MaxTokens, Reword(prompt.Text, seed)))
+	})
 }
 
 func describeLoad(s *sheet.Sheet) {
-	s.Add(s.Table("",
+	s.Add(s.Overview(
 		report.Right("Total tok/s", func(x *result.Result) string { return sheet.Speed(x, x.Load.TotalTokPerSec) }),
-		report.Right("tok/s a stream", sheet.TokPerSec.Cell),
+		report.Right("tok/s a stream", sheet.TokPerSec.Cell), sheet.Drafts,
 		report.Right("tok/J", func(x *result.Result) string { return sheet.Speed(x, x.TokensPerJoule) }),
 		report.Right("Requests", func(x *result.Result) string { return strconv.Itoa(x.Load.Requests) }),
 		report.Right("Failed", func(x *result.Result) string {

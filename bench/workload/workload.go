@@ -36,7 +36,7 @@ const Standard result.Workload = "standard"
 
 // find returns the first workload that matches, or else the standard one. The more particular ones come first.
 func find(matches func(Workload) bool) Workload {
-	return lo.FindOrElse([]Workload{replay(), load(), cache(), depth()}, standard(), matches)
+	return lo.FindOrElse([]Workload{replay(), arrivals(), concurrency(), cache(), depth()}, standard(), matches)
 }
 
 // For returns the workload that a plan asks for.
@@ -44,7 +44,7 @@ func For(p plan.Plan) Workload { return find(func(w Workload) bool { return w.is
 
 // Of returns the workload of a report.
 func Of(r *result.Report) Workload {
-	return find(func(w Workload) bool { return w.Name == r.Workload })
+	return find(func(w Workload) bool { return w.Name == r.Kind() })
 }
 
 // ThatMade returns the workload whose first run this is.
@@ -57,7 +57,7 @@ type Script struct {
 	Points []result.Point
 	// Tokens returns the most output that a trial at the point asks for.
 	Tokens func(result.Point) int
-	// Prepare makes any requests that are not measured, and returns what makes the measured ones.
+	// Prepare makes any requests that are not measured, once for each contender and point, and returns what makes the measured ones.
 	Prepare func(context.Context, Trial) (Measure, error)
 
 	// These are for prompts that the workload did not make up.
@@ -69,12 +69,15 @@ type Script struct {
 }
 
 // A Measure makes the runs of a trial.
-type Measure func(context.Context) error
+type Measure func(context.Context, Trial) error
 
-// A Trial is one contender at one point.
+// A Trial is one contender at one point in one round.
 type Trial struct {
 	result.Subject
-	Kind engine.Kind
+	Kind     engine.Kind
+	Round    int    // from 1
+	IsRepeat bool   // of a trial that was disturbed
+	Seed     uint64 // of its wording: new in each round, and the same for every contender
 	Runner
 }
 

@@ -81,16 +81,20 @@ func (s *standIn) play(t *testing.T, p plan.Plan) (*result.Report, error) {
 	for _, point := range script.Points {
 		x, earlier := &result.Result{Subject: result.Subject{Contender: result.Contender{Engine: "e", Model: "m"}, Point: point}}, len(s.runs)
 		x.GPUWatts = new(10.0)
-		measure, err := script.Prepare(t.Context(), Trial{x.Subject, engine.Ollama, s})
+		trial := Trial{Subject: x.Subject, Kind: engine.Ollama, Runner: s}
+		measure, err := script.Prepare(t.Context(), trial)
 		if err != nil {
 			return nil, err
 		}
-		want.NoError(t, measure(t.Context()))
+		for round := 1; round <= p.Runs; round++ {
+			trial.Round, trial.Seed = round, uint64(round)
+			want.NoError(t, measure(t.Context(), trial))
+		}
 		for _, run := range s.runs[earlier:] {
 			run.Dropped = w.ReasonToDrop(run)
 			x.Add(run)
 		}
-		want.Equal(t, "tokens foreseen", script.Tokens(point), lo.SumBy(x.All(), func(run *result.Run) int { return run.MaxTokens }))
+		want.Equal(t, "tokens foreseen", p.Runs*script.Tokens(point), lo.SumBy(x.All(), func(run *result.Run) int { return run.MaxTokens }))
 		want.Equal(t, "the workload that a first run shows", ThatMade(point, s.runs[earlier]).Name, w.Name)
 		r.Results = append(r.Results, x)
 	}
@@ -197,4 +201,32 @@ func TestAPacedReplayKeepsItsTimesAndOneOpening(t *testing.T) {
 		p.Paced = false
 		want.Near(t, "tok/s/W without", s.run(t, p).Results[0].TokPerSecPerWatt, 5, 0)
 	})
+}
+
+func TestEveryRoundAsksForNewText(t *testing.T) {
+	for name, p := range map[string]plan.Plan{
+		"standard": {Options: runs(11)},
+		"load":     {Options: runs(4), Concurrency: []int{8}},
+		"depth":    {Options: runs(3), ContextSizes: []int{result.Kilo}},
+	} {
+		s := &standIn{}
+		s.run(t, p)
+		texts := lo.UniqBy(s.requests, func(q Request) string { return promptOf(q.Call)[len(Fresh()):] })
+		want.Equal(t, name+": different prompts", len(texts), len(s.requests))
+		want.Equal(t, name+": one digest a prompt", len(lo.UniqBy(s.runs, func(r *result.Run) string { return r.Prompt + r.PromptDigest })), len(lo.UniqBy(s.runs, func(r *result.Run) string { return r.Prompt })))
+	}
+	want.Equal(t, "a user's prompt", Reword("Tell me of Lyon.", 1), "Tell me of Lyon.")
+	for phrase := range rewordings {
+		want.Equal(t, "prompts with "+phrase, lo.CountBy(plan.StandardPrompts(), func(p plan.Prompt) bool { return strings.Contains(p.Text, phrase) }), 1)
+	}
+}
+
+func TestLaterRoundsOfAReplayAreNewToTheCache(t *testing.T) {
+	traffic, err := recording.Parse([]byte(`{"client":"aider","body":{"prompt":"one"}}` + "\n" + `{"client":"zed","body":{"prompt":"two"}}`))
+	want.NoError(t, err)
+	s := &standIn{}
+	want.Says(t, described(s.run(t, plan.Plan{Options: runs(3), Recording: traffic})), "By client", "line 2   zed")
+	bodies := lo.Map(s.requests, func(q Request, _ int) string { return want.JSON(t, q.Body) })
+	want.Says(t, bodies[0], `"one"`)
+	want.Equal(t, "different requests", len(lo.Uniq(bodies)), 6)
 }

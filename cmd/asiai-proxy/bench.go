@@ -60,9 +60,9 @@ func (a *app) benchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "bench",
 		Short: "Benchmark the engines, and check the results against history",
-		Long: `Runs the same prompts on each engine in turn, through the same relay that 'serve' uses, and
-says which is faster beyond the noise. --context-size, --cache, --concurrency and --rate each
-choose another workload. Exits with 3 if the machine is too hot or short of memory to measure.
+		Long: `Runs the same prompts on each engine, in rounds whose order alternates, through the same relay
+that 'serve' uses, and says which is surely faster. --context-size, --cache, --concurrency and
+--rate each choose another workload. Exits with 3 if the machine is too hot or short of memory to measure.
 ` + restoreHelp,
 		Example: `  asiai-proxy bench --demo
   asiai-proxy bench -m qwen3:8b --export report.html
@@ -85,7 +85,7 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 	flags, p := command.Flags(), &f.plan
 	flags.StringSliceVarP(&f.prompts, "prompts", "p", nil, "`names` from code, tool_call, reasoning and long_gen, or files: text with one prompt a line, .json or .jsonl (default: those four)")
 	settings.TakesPaths(flags, "prompts")
-	flags.IntVarP(&p.Runs, "runs", "r", result.DefaultRuns, "runs of each prompt")
+	runsFlag(flags, &p.Options, result.LeastRounds, "each prompt")
 	flags.BoolVar(&f.quick, "quick", false, "one run of one prompt")
 	flags.StringSliceVar(&f.contextSizes, "context-size", nil, "fill contexts of these `sizes`, from 1k to 128k")
 	flags.BoolVar(&p.Cache, "cache", false, "test the prefix cache with a long system prompt and growing turns")
@@ -101,7 +101,7 @@ choose another workload. Exits with 3 if the machine is too hot or short of memo
 func (f *benchFlags) complete(flags *pflag.FlagSet, progress report.Terminal) (err error) {
 	p := &f.plan
 	if f.quick {
-		p.Runs = unlessGiven(flags, "runs", p.Runs, 1)
+		p.Runs, p.MostRuns = unlessGiven(flags, "runs", p.Runs, 1), 0
 		if len(f.prompts)+len(f.contextSizes) == 0 && !p.Cache {
 			f.prompts = []string{plan.QuickPrompt}
 		}

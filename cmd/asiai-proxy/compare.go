@@ -24,7 +24,7 @@ func (a *app) compareCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "compare A B",
 		Short: "Set two stored benchmarks side by side",
-		Long:  "Shows how benchmark B differs from benchmark A, and whether by more than the noise. 'history' lists the ids.",
+		Long:  "Shows how benchmark B differs from benchmark A, figure by figure, and in its engines' settings. 'history' lists the ids.",
 		Example: `  asiai-proxy compare 3 7
   asiai-proxy compare 3 7 --export upgrade.md`,
 		Args: takes(2, "the ids of two benchmarks, as in `compare 3 7`; `asiai-proxy history` lists them"),

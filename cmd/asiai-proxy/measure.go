@@ -26,11 +26,11 @@ import (
 // measuringFlags are those of every command that makes requests of its own.
 func (a *app) measuringFlags(flags *pflag.FlagSet, o *plan.Options) {
 	flags.SetNormalizeFunc(otherSpellings)
-	o.Cooldown, o.Timeout = 5*time.Second, 5*time.Minute
+	o.Cooldown, o.Timeout, o.Patience = 5*time.Second, 5*time.Minute, 30*time.Second
 	flags.StringSliceVarP(&o.Models, "model", "m", nil, "a model, as `NAME[@ENGINE]`; repeat it to compare models (default: one that the engines share)")
 	flags.StringSliceVarP(&o.Engines, "engines", "e", nil, "only these engines, by `name` (default: all that are found)")
 	flags.IntVar(&o.MaxTokens, "max-tokens", 0, "cap every reply at `N` tokens")
-	flags.Var((*seconds)(&o.Cooldown), "cooldown", "least pause between two engines or models")
+	flags.Var((*seconds)(&o.Cooldown), "cooldown", "least pause between two turns")
 	flags.Var((*seconds)(&o.Timeout), "timeout", "give up on an engine that is silent for this long")
 	flags.BoolVar(&o.Force, "force", false, "run even if the machine is too hot or short of memory, and mark the results")
 	a.engineFlags(flags)
@@ -38,11 +38,24 @@ func (a *app) measuringFlags(flags *pflag.FlagSet, o *plan.Options) {
 	a.jsonFlag(flags)
 }
 
+// runsFlag lets rounds be added, until fixRuns finds that the user has given their number.
+func runsFlag(flags *pflag.FlagSet, o *plan.Options, least int, of string) {
+	o.MostRuns = result.MostRounds
+	flags.IntVarP(&o.Runs, "runs", "r", least, fmt.Sprintf("`N` rounds, each with a run of %s; unless given, a close result gets up to %d", of, o.MostRuns))
+}
+
+func fixRuns(flags *pflag.FlagSet, o *plan.Options) {
+	if flags.Changed("runs") {
+		o.MostRuns = 0
+	}
+}
+
 // planFlags are those that bench and replay share.
 func (a *app) planFlags(flags *pflag.FlagSet, p *plan.Plan, e *exports) {
 	flags.BoolVar(&p.Power, "power", false, "read power with 'sudo powermetrics' too, and store both readings")
 	flags.BoolVar(&p.NeedBaseline, "fail-on-regression", false, "exit with 4 if a result is clearly worse than an earlier one, and with 1 if interrupted")
 	flags.Int64Var(&p.BaselineFrom, "baseline", 0, "check only against benchmarks from this `ID` on, to accept a known change")
+	flags.StringVar(&p.Label, "label", "", "a few `words` to know this benchmark by in history, comparisons and regressions")
 	e.register(flags, true)
 	a.measuringFlags(flags, &p.Options)
 }
@@ -102,6 +115,7 @@ func (a *app) benchmark(command *cobra.Command, p plan.Plan, e exports) error {
 		return usage(err)
 	}
 	p.Cooldown = a.cooldown(command.Flags(), p.Cooldown)
+	fixRuns(command.Flags(), &p.Options)
 	if a.demo && len(p.Models) == 0 {
 		p.Models = lo.Map(simengine.DemoModels(), func(m simengine.Model, _ int) string { return m.Name })
 	}

@@ -1,31 +1,42 @@
 package main
 
 import (
+	"fmt"
 	"time"
+
+	"asiai-proxy/bench/result"
 
 	"github.com/spf13/cobra"
 
 	"asiai-proxy/bench/plan"
 	"asiai-proxy/internal/recording"
+	"asiai-proxy/internal/settings"
 )
 
 func (a *app) replayCommand() *cobra.Command {
 	var (
-		p = plan.Plan{Options: plan.Options{Runs: 1}, MaxGap: time.Minute}
-		e exports
+		p      = plan.Plan{MaxGap: time.Minute}
+		e      exports
+		client string
+		limit  int
 	)
 	command := &cobra.Command{
 		Use:   "replay FILE",
-		Short: "Send recorded requests to the engines, and compare them request by request",
-		Long: `Replays what 'serve --record FILE' wrote, or a file with one OpenAI-style request body a line,
-as a benchmark. Each reply is capped at its recorded length.
+		Short: "Send recorded requests to the engines, and see which takes least time",
+		Long: `Replays what 'serve --record FILE' wrote, or a file of request bodies, ShareGPT conversations or a
+trace, as a benchmark. Each reply is capped at its recorded length, and the total time decides.
+One engine alone replays the file once, unless --runs is given.
 ` + restoreHelp,
 		Example: `  asiai-proxy serve --record traffic.jsonl
   asiai-proxy replay traffic.jsonl
+  asiai-proxy replay traffic.jsonl --client aider --limit 20
   asiai-proxy replay traffic.jsonl -e ollama -m qwen3:8b -m gemma3:12b --pace`,
 		Args: cobra.MatchAll(takes(1, "one file, which `serve --record FILE` wrote or which has one request body a line"), endSpellings),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if p.Recording, err = recording.Read(args[0]); err != nil {
+			if limit < 0 {
+				return usage(fmt.Errorf("--limit is %d; give a count, or 0 for all", limit))
+			}
+			if p.Recording, err = recording.ReadSome(args[0], client, limit); err != nil {
 				return usage(err)
 			}
 			e.inputs = args
@@ -36,6 +47,10 @@ as a benchmark. Each reply is capped at its recorded length.
 	flags.BoolVar(&p.Paced, "pace", false, "send each request at its recorded time, not after the one before")
 	flags.Var((*seconds)(&p.MaxGap), "max-gap", "with --pace, shorten longer pauses to this")
 	flags.BoolVar(&p.Cold, "cold", false, "start every prompt with one fresh string, so that nothing cached earlier helps")
+	flags.StringVar(&client, "client", "", "only this client's requests, by `name`")
+	flags.IntVarP(&limit, "limit", "n", 0, "only the first `N` requests; 0 for all")
+	runsFlag(flags, &p.Options, result.LeastRounds, "each request")
+	settings.NotShared(flags, "client", "limit", "runs")
 	a.planFlags(flags, &p, &e)
 	return command
 }

@@ -32,6 +32,7 @@ with one stream and with 200.`,
 				return usage(err)
 			}
 			o.Cooldown = a.cooldown(command.Flags(), o.Cooldown)
+			fixRuns(command.Flags(), &o)
 			var v *validate.Validation
 			err := a.measure(command, e, func(ctx context.Context, s *stack.Stack, hooks session.Hooks) (_ outcome, err error) {
 				if v, err = validate.Run(ctx, s, o, hooks); err != nil {
@@ -45,7 +46,7 @@ with one stream and with 200.`,
 			return err
 		},
 	}
-	command.Flags().IntVarP(&o.Runs, "runs", "r", 5, "runs of each method")
+	runsFlag(command.Flags(), &o, 5, "each method")
 	e.register(command.Flags(), false)
 	a.measuringFlags(command.Flags(), &o)
 	return command

@@ -13,6 +13,7 @@ import (
 type Document struct {
 	Title       string
 	Facts       []string // lines under the title: when, where and how
+	Summary     string   // one sentence, for a document whose first table does not give the answer at a glance
 	Tables      []Table
 	Verdicts    []string // the conclusions, a sentence or two each
 	Charts      []Chart

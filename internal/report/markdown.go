@@ -4,6 +4,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // WriteMarkdown writes the document as GitHub-flavoured Markdown.
@@ -29,6 +31,7 @@ func WriteMarkdown(w io.Writer, d Document) error {
 	}
 	out.WriteString("# " + escape(d.Title) + "\n")
 	list("", d.Facts...)
+	list("", lo.Compact([]string{d.Summary})...)
 	for _, table := range d.FilledTables() {
 		if table.Title != "" {
 			list("## ", table.Title)

@@ -33,6 +33,11 @@ func (p *Progress) Expect(work float64, pauses time.Duration) {
 	p.change(func() { p.total, p.done, p.pauses = work, 0, pauses })
 }
 
+// Extend adds to the work and the pauses to come.
+func (p *Progress) Extend(work float64, pauses time.Duration) {
+	p.change(func() { p.total, p.pauses = p.total+work, p.pauses+pauses })
+}
+
 // Paused counts a pause as over.
 func (p *Progress) Paused(d time.Duration) { p.change(func() { p.pauses -= d }) }
 

@@ -22,6 +22,7 @@ func (d Document) Text(t Terminal) string {
 		}
 		blocks = append(blocks, block)
 	}
+	lines(lo.Compact([]string{d.Summary}), "", Bold)
 	for i, table := range d.Tables {
 		var block string
 		if table.Title != "" {

@@ -6,11 +6,7 @@ import (
 	"testing"
 )
 
-// The expected values were worked out with NumPy and SciPy: ttest_ind(equal_var=False), ttest_rel,
-// and for two blocks a least-squares fit of each side.
-func samples() (a, b Groups) {
-	return Groups{"x": {50.1, 48.7, 51.3}, "y": {41.0, 42.2, 40.4}}, Groups{"x": {47.2, 46.1, 48.9}, "y": {38.0, 39.9, 37.5}}
-}
+// The expected values were worked out with NumPy and SciPy.
 
 func near(t *testing.T, what string, got, want float64) {
 	t.Helper()
@@ -20,7 +16,7 @@ func near(t *testing.T, what string, got, want float64) {
 }
 
 func TestSummaryAgreesWithNumPy(t *testing.T) {
-	a, _ := samples()
+	a := Groups{"x": {50.1, 48.7, 51.3}, "y": {41.0, 42.2, 40.4}}
 	deviation, freedom := a.Pooled()
 	near(t, "median", Median(a.All()), 45.45)
 	near(t, "mean", Mean(a.All()), 45.61666666666667)
@@ -32,46 +28,21 @@ func TestSummaryAgreesWithNumPy(t *testing.T) {
 }
 
 func TestDifferencesAgreeWithSciPy(t *testing.T) {
-	a, b := samples()
-	welch := Compare(Groups{"x": a["x"]}, Groups{"x": b["x"]})
-	near(t, "Welch's p", welch.Chance(), 0.07751345286324916)
-	near(t, "Welch's freedom", welch.Freedom, 3.933507642964184)
-	near(t, "percent", welch.Percent(), 5.5627648053189205)
-	near(t, "99% margin", *welch.NoisePercent(0.01), 11.201651393717293)
-
-	blocks := Compare(a, b)
-	near(t, "percent in blocks", blocks.Percent(), 6.341724048874586)
-	near(t, "freedom in blocks", blocks.Freedom, 7.5305764067531635)
-	near(t, "p in blocks", blocks.Chance(), 0.005743236829782763)
-
-	singlesA, singlesB := Groups{}, Groups{}
-	for i, value := range a.All() {
-		singlesA.Add(string(rune('a'+i)), value)
-		singlesB.Add(string(rune('a'+i)), b.All()[i])
-	}
-	near(t, "paired p", ComparePairs(singlesA, singlesB).Chance(), 4.283796602441897e-05)
-	near(t, "runs to settle", float64(Difference{Error: 0.012, Freedom: 16}.RunsToSettle(3, 2, 0.01, 100)), 8)
+	a, b := []float64{50.1, 48.7, 51.3, 49.0}, []float64{47.0, 48.9, 46.3, 45.2}
+	paired, unpaired := Paired(a, b), Unpaired(a, b[:3])
+	near(t, "ttest_rel's low end", paired.Log-paired.Margin(0.05), -0.01251018586910052)
+	near(t, "ttest_rel's high end", paired.Log+paired.Margin(0.05), 0.134033707041828)
+	near(t, "ttest_ind's low end", unpaired.Log-unpaired.Margin(0.05), -0.001257179650015254)
+	near(t, "ttest_ind's high end", unpaired.Log+unpaired.Margin(0.05), 0.0991514176946563)
+	near(t, "pairs for a margin of 0.03", float64(paired.PairsFor(0.03, 0.05, 100)), 12)
+	near(t, "pairs, of 11 at most", float64(paired.PairsFor(0.03, 0.05, 11)), 0)
 }
 
-func TestNoEvidenceIsNoDifference(t *testing.T) {
-	for name, d := range map[string]Difference{
-		"single runs":   Compare(Groups{"x": {100}}, Groups{"x": {50}}),
-		"nothing alike": Compare(Groups{"x": {100, 101}}, Groups{"y": {50, 51}}),
-		"one pair":      ComparePairs(Groups{"x": {100}}, Groups{"x": {50}}),
-	} {
-		if d.Chance() != 1 || d.NoisePercent(0.01) != nil {
-			t.Errorf("%s: %+v has a chance of %v", name, d, d.Chance())
+func TestSingleValuesHaveNoMargin(t *testing.T) {
+	for _, d := range []Difference{Paired([]float64{100}, []float64{50}), Unpaired([]float64{100}, []float64{50})} {
+		if !math.IsInf(d.Margin(0.05), 1) {
+			t.Errorf("%+v has a margin of %v", d, d.Margin(0.05))
 		}
-	}
-	if d := Compare(Groups{"x": {100, 100}}, Groups{"x": {50, 50}}); d.Chance() != 0 {
-		t.Errorf("a difference without noise has a chance of %v", d.Chance())
-	}
-}
-
-func TestTooWideANoiseIsNoFigure(t *testing.T) {
-	d := ComparePairs(Groups{"x": {218}, "y": {150}}, Groups{"x": {60}, "y": {90}})
-	if noise := d.NoisePercent(0.01); noise != nil {
-		t.Errorf("two pairs bound the noise at %v%%", *noise)
 	}
 }
 

@@ -40,7 +40,7 @@ func Report(results ...*result.Result) *result.Report {
 
 // Finish works out the figures, verdicts and warnings of a report, and words them.
 func Finish(r *result.Report) *result.Report {
-	r.State, r.RunsPerPrompt, r.Warnings = result.Complete, result.DefaultRuns, nil
+	r.State, r.RunsPerPrompt, r.Warnings = result.Complete, result.LeastRounds, nil
 	workload.Of(r).Conclude(r)
 	workload.Of(r).Warn(r)
 	wording.Conclusions(r)

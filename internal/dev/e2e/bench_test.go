@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -31,19 +30,9 @@ func newBenchRig(t testing.TB, model string) *benchRig {
 // newShallowRig serves a model of two layers, which reads thousands of tokens in a second or two.
 // It returns the option that makes another llama.cpp serve it too.
 func newShallowRig(t *testing.T) (*benchRig, rig.Option) {
-	weights := filepath.Join(t.TempDir(), "shallow.gguf")
-	python := rig.Installed(t, "python-tools", "bin/python")
-	write := exec.CommandContext(rig.Within(t), python, rig.Path("internal/dev/rigs/models/tiny-gguf.py"), weights, "--layers=2", "--width=256")
-	if log, err := write.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, log)
-	}
-	if err := os.WriteFile(weights+".modelfile", []byte("FROM "+weights+"\nPARAMETER num_thread 1\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	weights := tinyOf(t, "--layers=2", "--width=256")
 	shallow := rig.Args("--model", weights)
-	b := &benchRig{t, rig.LlamaCPP(t, rig.Tiny, shallow), rig.Ollama(t, nil), t.TempDir()}
-	rig.OllamaCommand(t, b.ollama.URL, "create", rig.Tiny, "--file", weights+".modelfile").Output()
-	return b, shallow
+	return &benchRig{t, rig.LlamaCPP(t, rig.Tiny, shallow), ollamaOf(t, weights), t.TempDir()}, shallow
 }
 
 // start runs a command that measures, with the engines found by detection.
