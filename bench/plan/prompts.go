@@ -82,7 +82,7 @@ func readPrompts(path string, tell func(string)) (prompts []Prompt, err error) {
 		return nil, err
 	}
 	extension, form := filepath.Ext(path), "one a line"
-	for p, err := range recording.Prompts(content) {
+	for p, err := range recording.Prompts(content, strings.Contains(strings.ToLower(extension), "json")) {
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", path, err)

@@ -13,6 +13,7 @@ const blanks = " \t\r\n"
 
 var (
 	errTorn     = errors.New("it is cut short")
+	errEarlyEnd = errors.New("unexpected end of the file")
 	errBrackets = errors.New("its brackets do not match")
 	errNoComma  = errors.New("a comma is missing before this entry")
 )
@@ -36,28 +37,23 @@ func (c *cursor) advance(n int) {
 	c.rest = c.rest[n:]
 }
 
-// take passes blanks, and then the mark if that is next.
-func (c *cursor) take(mark string) bool {
-	c.advance(len(c.rest) - len(bytes.TrimLeft(c.rest, blanks)))
-	found := bytes.HasPrefix(c.rest, []byte(mark))
-	if found {
-		c.advance(len(mark))
-	}
-	return found
-}
+// pass moves over n bytes and the blanks after them.
+func (c *cursor) pass(n int) { c.advance(len(c.rest) - len(bytes.TrimLeft(c.rest[n:], blanks))) }
+
+func (c *cursor) isAt(mark string) bool { return bytes.HasPrefix(c.rest, []byte(mark)) }
 
 // value passes one JSON value, or stops where it goes wrong.
 func (c *cursor) value() (entry, error) {
-	c.take("")
+	c.pass(0)
 	e := entry{line: c.line}
 	err := json.NewDecoder(bytes.NewReader(c.rest)).Decode(&e.json)
 	if syntax, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax {
 		c.advance(int(syntax.Offset) - 1)
 		e.line = c.line
 	} else if err != nil {
-		err = errors.New("unexpected end of the file")
+		err = errEarlyEnd
 	}
-	c.advance(len(e.json))
+	c.pass(len(e.json))
 	return e, err
 }
 
@@ -65,34 +61,42 @@ func (c *cursor) value() (entry, error) {
 // It reads no further than it is asked to, and goes on after no error but errTorn.
 func entries(content []byte) iter.Seq2[entry, error] {
 	c := &cursor{content, 1}
-	if c.take("[") {
+	c.pass(0)
+	if c.isAt("[") {
 		return c.elements
 	}
 	return c.values
 }
 
 func (c *cursor) elements(yield func(entry, error) bool) {
-	for more := !c.take("]"); more; more = !c.take("]") {
-		if e, err := c.value(); !yield(e, err) || err != nil {
+	c.pass(len("["))
+	for !c.isAt("]") {
+		e, err := c.value()
+		if !yield(e, err) || err != nil {
 			return
 		}
-		if !c.take(",") && !bytes.HasPrefix(c.rest, []byte("]")) {
-			problem := errBrackets
-			if bytes.IndexAny(c.rest, `{"`) == 0 {
-				problem = errNoComma
-			}
-			yield(entry{line: c.line}, problem)
+		switch {
+		case c.isAt(","):
+			c.pass(len(","))
+		case c.isAt("{") || c.isAt(`"`):
+			yield(entry{line: c.line}, errNoComma)
+			return
+		case !c.isAt("]"):
+			yield(entry{line: c.line}, errBrackets)
 			return
 		}
 	}
-	if c.take(""); len(c.rest) > 0 {
+	c.pass(len("]"))
+	if len(c.rest) > 0 {
 		yield(entry{line: c.line}, errBrackets)
 	}
 }
 
 func (c *cursor) values(yield func(entry, error) bool) {
 	for first := true; ; first = false {
-		for c.take(tornMark) {
+		c.pass(0)
+		for c.isAt(tornMark) {
+			c.pass(len(tornMark))
 			first = false
 		}
 		if len(c.rest) == 0 {

@@ -3,6 +3,8 @@ package recording
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
+	"errors"
 	"iter"
 	"regexp"
 	"slices"
@@ -15,7 +17,11 @@ import (
 const sampleLines, sampleBytes = 20, 64 << 10
 
 var (
-	jsonOpening = regexp.MustCompile(`^([\[{]+$|(\[\s*)*[\[{]\s*["'])`)
+	jsonOpening = regexp.MustCompile(`^([\[{\s]+$|(\[\s*)*([\[{]\s*["']|\{\s*\w+\s*:\s*["'\[]))`)
+	wordsAfter  = regexp.MustCompile(`[}\]][,:]? +\pL[^{}\[\]"]*$`)
+	comment     = regexp.MustCompile(`^\s*(#|//|/\*|\x60{3})`) // or Markdown's fence
+	tableRule   = regexp.MustCompile(`^\|?(\s*:?-{3,}:?\s*\|)+(\s*:?-{3,}:?)?$`)
+	iniValue    = regexp.MustCompile(`^[\w.-]+\s*=`)
 	xmlOpening  = regexp.MustCompile(`^<([\w:-]+)`)
 	tomlTable   = regexp.MustCompile(`^\[\[?[\w.-]+\]\]?$`)
 	tomlValue   = regexp.MustCompile(`^[\w.-]+\s*=\s*("""|'''|\[$|(".*"|'.*'|\[.*\]|[\d.]+|true|false)\s*(#.*)?$)`)
@@ -43,15 +49,13 @@ func sample(content []byte) []string {
 	return lo.Slice(slices.Collect(textLines(content[:min(len(content), sampleBytes)])), 0, sampleLines)
 }
 
-// isJSON reports whether a file is meant as JSON, sound or not. Prose may open with a bracket or a quotation too.
+// isJSON reports whether a file is meant as JSON, sound or not. Prose may open with a bracket too, or be all quotations.
 func isJSON(content []byte) bool {
-	lines := sample(content)
+	lines := lo.DropWhile(sample(content), comment.MatchString)
 	switch {
 	case len(lines) == 0:
 		return false
-	case isJSONLine(lines[0]) && strings.ContainsAny(lines[0][:1], "[{"):
-		return true
-	case lo.EveryBy(lines, func(line string) bool { return line[0] == '"' && isJSONLine(line) }):
+	case strings.ContainsAny(lines[0][:1], "[{") && (isJSONLine(lines[0]) || json.Valid(content)):
 		return true
 	}
 	objects := lo.CountBy(lines, func(line string) bool { return line[0] == '{' && isJSONLine(line) })
@@ -61,11 +65,14 @@ func isJSON(content []byte) bool {
 // isJSONLine holds for a value or the start of one, unless words follow it.
 func isJSONLine(line string) bool {
 	c := cursor{rest: []byte(line)}
-	if _, err := c.value(); err != nil {
+	_, err := c.value()
+	switch {
+	case errors.Is(err, errEarlyEnd):
 		return jsonOpening.MatchString(line)
+	case err == nil && len(c.rest) == 0:
+		return true
 	}
-	c.take("")
-	return len(c.rest) == 0 || jsonOpening.MatchString(line) && bytes.IndexAny(c.rest, `{}[]",`) == 0
+	return jsonOpening.MatchString(line) && !wordsAfter.MatchString(line) && (err != nil || bytes.IndexAny(c.rest, `{}[]",`) == 0)
 }
 
 // foreignFormat names the structure of a file that is neither JSON nor prose, and else returns "".
@@ -85,6 +92,10 @@ func foreignFormat(content []byte) string {
 		return "XML or HTML"
 	case slices.ContainsFunc(lo.Slice(lines, 0, 3), tomlValue.MatchString) && (tomlTable.MatchString(lines[0]) || tomlValue.MatchString(lines[0])):
 		return "TOML"
+	case len(lines) > 1 && tomlTable.MatchString(lines[0]) && iniValue.MatchString(lines[1]):
+		return "INI"
+	case slices.ContainsFunc(lines, tableRule.MatchString):
+		return "Markdown table"
 	case yamlOpening.MatchString(strings.Join(lines, "\n")):
 		return "YAML"
 	case isTable(lines, ',') || isTable(lines, ';') || len(lines) > 1 && lo.EveryBy(lines, numberedRow.MatchString):

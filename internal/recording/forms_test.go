@@ -40,6 +40,8 @@ func TestFormsOfRequests(t *testing.T) {
 			`{"from":"human","value":"b"},{"from":"bing","value":"c"}]}`, `line 2 (1) system:Be user:a\n\nb.`},
 		{`{"timestamp":300,"text":"b","output_length":20.0,"hash_ids":[1]}` + "\n" + `{"timestamp":0,"id":1,"output_length":7,` + hello[1:],
 			"line 2 (7) user:Hello; line 1 (20) user:b."},
+		{`{"output_length":7,"body":{"prompt":"a"}}`, "line 1 (7)"},
+		{`{"id":1,"body":"a"}`, `line 1: no "messages" or "prompt"`},
 		{`{"Prompt":"a","MAX_TOKENS":5,"topK":1}`, `(5) {"max_tokens":5,"prompt":"a","topK":1}`},
 		{`{"prompt":"a","max_tokens":-1}`, "line 1 (0)"},
 		{`{"body":{"prompt":"a","id":1,"max_new_tokens":5}}`, `{"id":1,"max_new_tokens":5,"prompt":"a"}`},
@@ -62,9 +64,13 @@ func TestFormsOfRequests(t *testing.T) {
 }
 
 func TestATraceKeepsItsPace(t *testing.T) {
-	r, err := Parse([]byte(`[{"timestamp":0,"text":"a"},{"timestamp":300.5,"text":"b"}]`))
-	want.NoError(t, err)
-	want.Equal(t, "timed, and the gap", fmt.Sprint(r.IsTimed(), r.Requests[1].Time.Sub(r.Requests[0].Time)), "true 300.5ms")
+	for _, stamps := range [][]any{
+		{0, 250.0}, {1800000000, 1800000000.25}, {1800000000000, 1800000000250}, {`"2027-01-01T10:00:00Z"`, `"2027-01-01T10:00:00.25Z"`},
+	} {
+		r, err := Parse(fmt.Appendf(nil, `[{"timestamp":%v,"text":"a"},{"timestamp":%v,"text":"b"}]`, stamps...))
+		want.NoError(t, err)
+		want.Equal(t, fmt.Sprint("timed, and the gap of ", stamps), fmt.Sprint(r.IsTimed(), r.Requests[1].Time.Sub(r.Requests[0].Time)), "true 250ms")
+	}
 }
 
 func TestReadingSome(t *testing.T) {
@@ -94,7 +100,7 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func promptsIn(content string) (got string) {
-	for p, err := range Prompts([]byte(content)) {
+	for p, err := range Prompts([]byte(content), false) {
 		if err != nil {
 			return err.Error()
 		}
@@ -108,7 +114,11 @@ func TestPromptsOfJSON(t *testing.T) {
 		{"[" + talk + `,{"conversations":[]},` + hello + "]", "<|Q1|0><|Hello|0>"},
 		{`{"id":7,"name":"x","text_input":"a","output_length":20}`, "<x|a|20>"},
 		{`{"completion_tokens":9,"engine":"e","body":{"max_tokens":-1,"prompt":"a"}}`, "<|a|9>"},
-		{"\"a\"\n\"b\"", "<|a|0><|b|0>"},
+		{"[ {\n  \"prompt\" : \"a\"\n}, {\n  \"prompt\" : \"b\"\n} ]", "<|a|0><|b|0>"},
+		{"// mine\n[\n\"a\"\n]", "line 1: invalid character '/'"},
+		{"```json\n[\"a\"]\n```", "line 1: invalid character '`'"},
+		{`{prompt: "a"}`, "line 1: invalid character 'p'"},
+		{"[1,\n2]", "line 1: not an object"},
 		{`{"messages":[{"role":"system","content":"Be"}]}`, "line 1: no text"},
 		{`{"messages":[{"role":"user","content":[{"type":"image_url"}]}]}`, "is not text"},
 		{`{"prompt":"a","maxTokens":5}`, `"maxTokens" sets no limit`},
@@ -128,6 +138,7 @@ func TestOtherFormatsAreToldFromProse(t *testing.T) {
 		"YAML": {"---\n- One", "# mine\nprompts:\n  - One", "- name: a\n  prompt: b", "- prompt: a\n- prompt: b", "name: a\nprompt: b", "version: 1\ntests:\n- a"},
 		"TOML": {"[[prompts]]\ntext = \"One\"", "prompts = [\"a\", \"b\"]", "prompts = [\n\"a\",\n]", "title = 'a'\n[x]"},
 		"XML":  {"<?xml version=\"1.0\"?>\n<a/>", "<prompts>\n<p>One</p>\n</prompts>\n"},
+		"INI":  {"[prompts]\na = Why is it?"}, "Markdown table": {"# Mine\n| a | b |\n|---|:---:|\n| 1 | Why? |"},
 		"gzip": {"\x1f\x8b\x08"}, "Parquet": {"PAR1\x15"}, "binary": {"a\x00b"},
 	} {
 		for _, content := range contents {
@@ -137,7 +148,8 @@ func TestOtherFormatsAreToldFromProse(t *testing.T) {
 	for _, prose := range []string{
 		"Hello, world\nHi, there", "Translate: good day\nSummarize: a text", "question: why\nquestion: how", "What is 1,000 + 2?\nCount to 2,000",
 		"[Draft] Write a poem\nMore", "[1] Who wrote it?", "{name} is a slot; fill it", `{"a": 1} is what?` + "\nMore", "[[wiki]] links are what?",
-		"\"To be or not to be\"\nWho said that?", "<task>One</task>\n<task>Two</task>", "x = 5, so what is 2x?", "- One\n- Two", "42\n43", "[Draft]\nA poem",
+		`{a: "b"} is what?`, `["a", "b"], which is first?`,
+		"\"To be or not to be\"\nWho said that?", "<task>One</task>\n<task>Two</task>", "x = 5, so what is 2x?", "- One\n- Two", "42\n43", "\"a\"\n\"b\"", "[Draft]\nA poem",
 	} {
 		want.Equal(t, "prose", promptsIn(prose), "<|"+strings.ReplaceAll(prose, "\n", "|0><|")+"|0>")
 	}

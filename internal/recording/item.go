@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -57,8 +58,11 @@ func parseItem(raw json.RawMessage) (it item, err error) {
 	} else if json.Unmarshal(raw, &body) != nil {
 		return it, fmt.Errorf("not an object; %s", expected)
 	}
-	if body["body"] != nil {
-		it.Request, err = parseLine(raw)
+	if bytes.HasPrefix(body["body"], []byte("{")) {
+		it.CompletionTokens, err = replyLength(body)
+		if err == nil {
+			err = it.readLine(raw)
+		}
 		return it, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(body)) {
@@ -88,12 +92,9 @@ func parseItem(raw json.RawMessage) (it item, err error) {
 	case firstKey(body, "input_length", "hash_ids") != "":
 		return it, errOnlyLengths
 	}
-	if key := firstKey(body, lengthKeys...); key != "" {
-		length, err := tokenCount(body, key)
-		if err != nil {
-			return it, err
-		}
-		it.CompletionTokens = max(length, 1)
+	it.CompletionTokens, err = replyLength(body)
+	if err != nil {
+		return it, err
 	}
 	it.Time, it.Body = timeOf(body["timestamp"]), lo.OmitByKeys(body, ownKeys)
 	err = it.settle()
@@ -106,6 +107,16 @@ func firstKey(body dialect.Body, keys ...string) string {
 	return key
 }
 
+// replyLength returns the length that a trace notes, or 0 if it notes none.
+func replyLength(body dialect.Body) (int, error) {
+	key := firstKey(body, lengthKeys...)
+	if key == "" {
+		return 0, nil
+	}
+	length, err := tokenCount(body, key)
+	return max(length, 1), err
+}
+
 func tokenCount(body dialect.Body, key string) (int, error) {
 	var n float64 // data frames write 20 as 20.0
 	if json.Unmarshal(body[key], &n) != nil || n < 0 || n > math.MaxInt32 || n != math.Trunc(n) {
@@ -114,11 +125,14 @@ func tokenCount(body dialect.Body, key string) (int, error) {
 	return int(n), nil
 }
 
-// timeOf reads a trace's milliseconds, or a date and time. Anything else leaves a request without one.
+// timeOf reads a trace's milliseconds, Unix time, or a date and time. Anything else leaves a request without one.
 func timeOf(stamp json.RawMessage) (at time.Time) {
 	const latest = 1e15
 	var ms *float64
 	if json.Unmarshal(stamp, &ms) == nil && ms != nil && math.Abs(*ms) < latest {
+		if *ms >= 1e9 && *ms < 4e9 { // seconds since 1970: as milliseconds this would be weeks into a trace
+			*ms *= 1e3
+		}
 		return time.UnixMicro(int64(*ms * 1e3))
 	}
 	_ = json.Unmarshal(stamp, &at)

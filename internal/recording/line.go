@@ -58,12 +58,13 @@ var (
 	errNoPrompt   = errors.New(`no "messages" or "prompt"`)
 )
 
-// parseLine reads a line of a recording or of a batch file.
-func parseLine(line []byte) (r Request, err error) {
-	if err = json.Unmarshal(line, &r.Line); err == nil {
-		err = r.settle()
+// readLine reads a line of a recording or of a batch file.
+func (r *Request) readLine(line []byte) error {
+	err := json.Unmarshal(line, &r.Line)
+	if err != nil {
+		return err
 	}
-	return r, err
+	return r.settle()
 }
 
 // settle checks the body, and works out what follows from it.

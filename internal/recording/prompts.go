@@ -23,13 +23,14 @@ type Prompt struct {
 var errNoText = errors.New(`no text of a user's; a prompt looks like {"name": "mine", "prompt": "...", "max_tokens": 256}`)
 
 // Prompts yields those of any file that Parse reads, or of prose with one a line. It ends with the first error.
-func Prompts(content []byte) iter.Seq2[Prompt, error] {
+// A file that is named as JSON is never prose, however broken it is.
+func Prompts(content []byte, namedJSON bool) iter.Seq2[Prompt, error] {
 	return func(yield func(Prompt, error) bool) {
 		if format := foreignFormat(content); format != "" {
 			yield(Prompt{}, fmt.Errorf("it looks like %s data, which is not read; give text with one prompt a line, a JSON array or JSON lines", format))
 			return
 		}
-		if !isJSON(content) {
+		if !namedJSON && !isJSON(content) {
 			textLines(content)(func(line string) bool { return yield(Prompt{Text: strings.TrimSpace(line)}, nil) })
 			return
 		}
@@ -59,14 +60,16 @@ func (p *Prompt) read(raw json.RawMessage) error {
 		return errors.New(`"name" is not text`)
 	}
 	if it.Body[limitKey] != nil {
-		if p.MaxTokens, err = tokenCount(it.Body, limitKey); err != nil && it.Engine == "" { // an app may have sent -1
+		p.MaxTokens, err = tokenCount(it.Body, limitKey)
+		if err != nil && it.Engine == "" { // an app may have sent -1
 			return err
 		}
 	}
 	p.MaxTokens = cmp.Or(max(it.CompletionTokens, 0), p.MaxTokens, it.MaxTokens)
 	asked := it.Body[firstKey(it.Body, dialect.MessagesKey, dialect.TextKey, dialect.InputKey)]
 	if asked != nil && json.Unmarshal(asked, &p.Text) != nil {
-		if it.talk, err = parseConversation(asked, ""); err != nil {
+		it.talk, err = parseConversation(asked, "")
+		if err != nil {
 			return err
 		}
 	}

@@ -69,7 +69,7 @@ func FuzzRecording(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		for p, err := range Prompts(content) {
+		for p, err := range Prompts(content, false) {
 			if err == nil && (strings.TrimSpace(p.Text) == "" || p.MaxTokens < 0) {
 				t.Errorf("accepted %v", p)
 			}

@@ -59,7 +59,7 @@ func lineOf(rec *record.Record, body []byte) ([]byte, error) {
 	line.Body.DropSecrets()
 	encoded, err := json.Marshal(line)
 	if err == nil {
-		_, err = parseLine(encoded)
+		err = new(Request).readLine(encoded)
 	}
 	return append(encoded, '\n'), err
 }
