@@ -57,7 +57,10 @@ func ChoosePrompts(choices []string, tell func(line string)) (chosen []Prompt, e
 		choice = strings.TrimSpace(choice)
 		if at := slices.IndexFunc(standard, func(p Prompt) bool { return strings.EqualFold(p.Name, choice) }); at >= 0 {
 			prompts = standard[at : at+1]
-		} else if prompts, err = readPrompts(choice, tell); errors.Is(err, fs.ErrNotExist) {
+		} else {
+			prompts, err = readPrompts(choice, tell)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, BadChoicef("--prompts %q is neither a file nor one of code, tool_call, reasoning and long_gen", choice)
 		} else if err != nil {
 			return nil, BadChoice{err}
