@@ -170,6 +170,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	for _, endpoint := range s.Telemetry.Endpoints {
 		a.log.Info("Exporting " + endpoint.String() + ".")
 	}
+	s.Announce()
 	f.proxy.Own = web.Handler(s)
 	select {
 	case err = <-s.Serve(listener, f.proxy):

@@ -28,7 +28,7 @@ type Use struct {
 }
 
 const (
-	// The names are short, since macOS allows a socket's whole path 103 bytes.
+	// The names are short, to stay within maxPath.
 	folder = "live"
 	// patience is all that a frozen serve, or a frozen caller, can cost the other.
 	patience = 500 * time.Millisecond
@@ -44,10 +44,15 @@ func Announce(dataDir string, uses func() []Use) (stop func(), err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("unix", filepath.Join(dir, rand.Text()[:8]))
+	path := filepath.Join(dir, rand.Text()[:8])
+	listener, err := byShortPath(path, func(short string) (*net.UnixListener, error) {
+		return net.ListenUnix("unix", &net.UnixAddr{Name: short})
+	})
 	if err != nil {
 		return nil, err
 	}
+	listener.SetUnlinkOnClose(false) // the short path may be gone by then
+	_ = os.Chmod(path, 0o600)        // for a folder that was there already, with a wider mode
 	var working sync.WaitGroup
 	working.Go(func() { askAll(dataDir) }) // for its removal of stale sockets
 	working.Go(func() {
@@ -65,7 +70,8 @@ func Announce(dataDir string, uses func() []Use) (stop func(), err error) {
 		}
 	})
 	return func() {
-		listener.Close() // which removes the socket
+		os.Remove(path)
+		listener.Close()
 		working.Wait()
 	}, nil
 }
@@ -104,7 +110,7 @@ func askAll(dataDir string) (all []Use) {
 
 // ask removes a socket that a killed process has left.
 func ask(path string) (uses []Use) {
-	conn, err := net.DialTimeout("unix", path, patience)
+	conn, err := byShortPath(path, func(short string) (net.Conn, error) { return net.DialTimeout("unix", short, patience) })
 	if err != nil {
 		info, statErr := os.Lstat(path)
 		if errors.Is(err, syscall.ECONNREFUSED) && statErr == nil && info.Mode().Type() == os.ModeSocket && time.Since(info.ModTime()) > staleAge {

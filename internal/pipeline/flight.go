@@ -18,6 +18,7 @@ type Flight struct {
 	rec      *record.Record // the relay's until End
 	began    record.What
 	engine   *engine.Engine
+	place    place
 	window   *probes.Window // nil for an engine on another machine
 	evidence diagnose.Case
 	body     []byte // while it is held for the recording
@@ -37,6 +38,7 @@ func (p *Pipeline) Begin(rec *record.Record, e *engine.Engine, body []byte) *Fli
 	// A benchmark changes its prompts on purpose, and embeddings have no cache and no reply to replay.
 	converses := rec.Kind == record.Live && rec.Request.Operation != dialect.OpEmbeddings
 	if e != nil {
+		f.place = place{rec.Request.EngineHost, rec.Request.EnginePort, rec.Request.EngineLocal}
 		state, outline := e.State(), conversation.Outline{}
 		if converses {
 			outline = p.outliner.Outline(body, rec.Request.MessagesEnd, state.Traits().CutsPrompts)
@@ -70,6 +72,9 @@ func (f *Flight) End() {
 	}
 	p.mu.Lock()
 	delete(p.active, f)
+	if f.engine != nil && f.rec.Outcome != record.Unreachable {
+		p.lastUses[f.place] = lastUse{f.began.Client, f.rec.Ended()}
+	}
 	p.mu.Unlock()
 	if len(p.ended.push(f)) > 0 {
 		p.release(f.body)

@@ -55,8 +55,9 @@ type Pipeline struct {
 	lanes     []*lane
 	reported  map[string]int64 // drops, by sink
 
-	mu     sync.Mutex
-	active map[*Flight]struct{}
+	mu       sync.Mutex
+	active   map[*Flight]struct{}
+	lastUses map[place]lastUse // of requests that have ended
 
 	closing, drained, abandon chan struct{}
 }
@@ -66,7 +67,7 @@ func Start(sampler *probes.Sampler, log *slog.Logger, outlets Outlets) *Pipeline
 	p := &Pipeline{
 		Outlets: outlets, sampler: sampler, facts: engineFacts{sampler: sampler, askedContext: map[engineModel]bool{}},
 		outliner: conversation.NewOutliner(), diagnoser: new(diagnose.Diagnoser), log: log, sparse: logging.NewSparse(log),
-		ended: newQueue[*Flight](), active: map[*Flight]struct{}{}, reported: map[string]int64{},
+		ended: newQueue[*Flight](), active: map[*Flight]struct{}{}, lastUses: map[place]lastUse{}, reported: map[string]int64{},
 		closing: make(chan struct{}), drained: make(chan struct{}), abandon: make(chan struct{}),
 	}
 	if p.Record != nil {

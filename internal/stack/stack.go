@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/live"
 	"asiai-proxy/internal/pipeline"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
@@ -57,9 +58,10 @@ type Stack struct {
 	Telemetry *telemetry.Telemetry
 	Pipeline  *pipeline.Pipeline
 
-	server        *proxy.Server
-	stopRecalling context.CancelFunc
-	recalling     sync.WaitGroup
+	server         *proxy.Server
+	stopAnnouncing func()
+	stopRecalling  context.CancelFunc
+	recalling      sync.WaitGroup
 }
 
 // Open readies the engines, the sensors and the store, without waiting for any of them.
@@ -124,6 +126,19 @@ func (s *Stack) recall(ctx context.Context, before time.Time) {
 	}
 }
 
+// Announce lets benchmarks with the same data folder see this stack's traffic, from after Start until Close.
+// Simulated traffic is kept from them, since it occupies no real engine.
+func (s *Stack) Announce() {
+	if s.Demo {
+		return
+	}
+	var err error
+	s.stopAnnouncing, err = live.Announce(s.DataDir, s.Pipeline.Uses)
+	if err != nil {
+		s.Log.Warn("A benchmark will not notice this proxy's requests: " + err.Error() + ". Traffic is not affected.")
+	}
+}
+
 // Serve relays on listener, in the background, until Close. The channel yields an error if that fails.
 // The stack supplies config's Engines, Observe, Log and Tracing.
 func (s *Stack) Serve(listener net.Listener, config proxy.Config) <-chan error {
@@ -145,6 +160,9 @@ func (s *Stack) Serve(listener net.Listener, config proxy.Config) <-chan error {
 func (s *Stack) Close(grace context.Context) {
 	if s.server != nil {
 		s.server.Shutdown(grace)
+	}
+	if s.stopAnnouncing != nil {
+		s.stopAnnouncing()
 	}
 	if s.Pipeline != nil {
 		s.stopRecalling()

@@ -177,6 +177,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 			goleak.IgnoreAnyFunction("github.com/valyala/fasthttp.updateServerDate.func1"))
 	})
 	r := run(t, probetest.NewFake().Config(), "")
+	r.Announce()
 	r.chat(2, nil)
 	r.Close(context.Background())
 }
