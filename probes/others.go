@@ -5,6 +5,8 @@ import (
 
 	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/text"
+	"asiai-proxy/probes/apple"
+	"asiai-proxy/probes/nvml"
 	"asiai-proxy/probes/process"
 )
 
@@ -15,6 +17,7 @@ type Others struct {
 }
 
 // WatchOthers begins a stretch, which stop ends. The engine is the one of a kind on a port of this machine.
+// stop must be called, since a GPU may be polled until then.
 func (s *Sampler) WatchOthers(kind engine.Kind, port int) (stop func() Others) {
 	unknown := func() Others { return Others{} }
 	if s.config.Probes != nil {
@@ -37,15 +40,23 @@ func (s *Sampler) WatchOthers(kind engine.Kind, port int) (stop func() Others) {
 	}
 	// The loads are read within the tallies, so that no work of the engine's falls outside them.
 	from, firstLoad := table.Tally(claim), s.machine.Load()
+	stopGPU := s.watchGPU()
 	return sync.OnceValue(func() Others {
-		lastLoad := s.machine.Load()
+		gpu, lastLoad := stopGPU(), s.machine.Load()
 		table, err := s.scan(nil)
 		if err != nil {
 			return Others{}
 		}
 		stretch := process.Stretch{From: from, To: table.Tally(claim)}
-		return newOthers(stretch.CPU(firstLoad, lastLoad), nil)
+		return newOthers(stretch.CPU(firstLoad, lastLoad), stretch.GPU(gpu))
 	})
+}
+
+func (s *Sampler) watchGPU() (stop func() map[int]float64) {
+	if s.config.isMac() {
+		return apple.WatchGPU(s.config.Apple)
+	}
+	return nvml.WatchProcesses(s.config.NVML)
 }
 
 // newOthers names no program that is a small part of the whole: the rest may be in processes that cannot be read.

@@ -16,6 +16,7 @@ type code int32
 
 const (
 	success          code = 0
+	notFound         code = 6
 	insufficientSize code = 7
 	driverNotLoaded  code = 9
 	// functionNotFound also stands for a function that this driver's library lacks.
@@ -94,6 +95,23 @@ func getter[T any](s *session, names ...string) func(device) (T, code) {
 		c = get(d, &value)
 		return value, c
 	}
+}
+
+// fetch calls a function that fills in a list, or else says how long the list is.
+func fetch[T any](list func(items *T, count *uint32) code) ([]T, code) {
+	const room, tries = 16, 3 // for entries that appear between two calls
+	var count uint32
+	for range tries {
+		count += room
+		items := make([]T, count)
+		c := list(&items[0], &count)
+		if c == success {
+			return items[:min(int(count), len(items))], c
+		} else if c != insufficientSize {
+			return nil, c
+		}
+	}
+	return nil, insufficientSize
 }
 
 func deviceID(index int) string { return fmt.Sprint("nvidia", index) }

@@ -113,20 +113,10 @@ func ProcessMemory(path string) map[int]int64 {
 }
 
 func (s *session) processes(d device, function string) []processInfo {
-	const room, tries = 16, 3 // for processes that start between two calls
 	var list func(d device, count *uint32, items *processInfo) code
 	if !s.bind(&list, function) {
 		return nil
 	}
-	var count uint32
-	for range tries {
-		count += room
-		items := make([]processInfo, count)
-		if c := list(d, &count, &items[0]); c == success {
-			return items[:min(int(count), len(items))]
-		} else if c != insufficientSize {
-			break
-		}
-	}
-	return nil
+	items, _ := fetch(func(items *processInfo, count *uint32) code { return list(d, count, items) })
+	return items
 }

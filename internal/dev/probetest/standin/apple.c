@@ -13,6 +13,9 @@ static Setting *all_settings(void) {
       {"smc", 1},             // 0: there is none
       {"no_subscription", 0}, {"no_subscribed", 0}, {"no_sample", 0},  // 1: that result is NULL
       {"no_stamps", 0},       // 1: channels lack RawElements
+      {"agx", 1},             // 0: the registry has no GPU
+      {"gpu_pid", 0},         {"gpu_share", 0},  // a process, and its share of the GPU's time since boot
+      {"gpu_client_closed", 0}, {"gpu_list_changes", 0},  // 1: the last client is gone, or is missed
       {NULL, 0},
   };
   return settings;
@@ -20,4 +23,5 @@ static Setting *all_settings(void) {
 
 #include "corefoundation.h"
 #include "ioreport.h"
+#include "agx.h"
 #include "system.h"

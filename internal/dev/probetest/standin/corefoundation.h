@@ -1,5 +1,5 @@
 // CoreFoundation: reference-counted objects that own their children.
-enum { STRING = 1, ARRAY, DICTIONARY, DATA, SUBSCRIPTION, ANY };
+enum { STRING = 1, ARRAY, DICTIONARY, DATA, NUMBER, SUBSCRIPTION, ANY };
 
 typedef struct Object {
   int type, references, count;
@@ -64,6 +64,8 @@ void CFRelease(Object *o) {
 
 unsigned long CFGetTypeID(Object *o) { return valid(o, ANY) ? o->type : 0; }
 unsigned long CFArrayGetTypeID(void) { return ARRAY; }
+unsigned long CFStringGetTypeID(void) { return STRING; }
+unsigned long CFNumberGetTypeID(void) { return NUMBER; }
 unsigned long CFDataGetTypeID(void) { return DATA; }
 unsigned long CFDictionaryGetTypeID(void) { return DICTIONARY; }
 
@@ -97,3 +99,14 @@ Object *CFArrayGetValueAtIndex(Object *a, long i) {
 
 long CFDataGetLength(Object *d) { return valid(d, DATA) ? sizeof d->bytes : 0; }
 const char *CFDataGetBytePtr(Object *d) { return valid(d, DATA) ? d->bytes : NULL; }
+
+static Object *number(int64_t value) {
+  Object *o = create(NUMBER);
+  memcpy(o->bytes, &value, sizeof value);
+  return o;
+}
+
+unsigned char CFNumberGetValue(Object *n, long type, void *value) {
+  if (type != 4) return misuse("number read as other than 64 bits"), 0;
+  return valid(n, NUMBER) && memcpy(value, n->bytes, sizeof(int64_t));
+}

@@ -7,6 +7,7 @@ static Setting *all_settings(void) {
       {"reasons", 1},   // the mask of clock event reasons
       {"init_code", 0}, {"energy_code", 0}, {"power_code", 0},  // what those calls return
       {"processes", 0},  // how many hold 5 GiB on each GPU, with ids from 1000
+      {"busy_pid", 0},  {"busy_percent", 0}, {"utilization_code", 0},
       {NULL, 0},
   };
   return settings;
@@ -67,4 +68,19 @@ int nvmlDeviceGetGraphicsRunningProcesses_v3(Device d, unsigned *count, Process 
   list[0] = (Process){999, -1ULL};
   list[1] = (Process){1000, 5 * GIB};
   return *count = setting("processes") ? 2 : 1, check(d);
+}
+
+typedef struct { unsigned pid; unsigned long long microseconds; unsigned sm, memory, encoder, decoder; } Sample;
+
+// Only the first GPU is used: by "busy_pid", and by as many idle processes as "processes" says.
+int nvmlDeviceGetProcessUtilization(Device d, Sample *list, unsigned *count, unsigned long long after) {
+  if (after < 9e14 || after > 9e15) misuse("timestamp that is not in microseconds since 1970");
+  if (setting("utilization_code")) return setting("utilization_code");
+  if (d != FIRST_HANDLE || !setting("busy_pid")) return 6;
+  unsigned room = *count;
+  *count = 1 + setting("processes");
+  if (room < *count) return 7;
+  for (unsigned i = 1; i < *count; i++) list[i] = (Sample){999 + i, after + 1};
+  list[0] = (Sample){setting("busy_pid"), after + 1, setting("busy_percent"), 7, 8, 9};
+  return check(d);
 }

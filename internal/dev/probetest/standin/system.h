@@ -73,12 +73,18 @@ Object *IOServiceMatching(const char *class_name) { return string(class_name); }
 
 int IOServiceGetMatchingServices(uint32_t port, Object *matching, uint32_t *iterator) {
   int found = valid(matching, STRING) && !strcmp(matching->bytes, "AppleSMC") && setting("smc");
+  int gpu = valid(matching, STRING) && !strcmp(matching->bytes, "AGXAccelerator") && setting("agx");
   CFRelease(matching);
+  if (gpu) return gpus_given = 0, *iterator = GPU_ITERATOR, hold(1);
   last_service = *iterator = found ? ITERATOR : 0;
   return hold(found);
 }
 
-uint32_t IOIteratorNext(uint32_t iterator) { return last_service < SMC_SERVICE ? (hold(1), ++last_service) : 0; }
+uint32_t IOIteratorNext(uint32_t iterator) {
+  if (iterator >= GPU_ITERATOR) return next_of_gpu(iterator);
+  return last_service < SMC_SERVICE ? (hold(1), ++last_service) : 0;
+}
+
 int IOObjectRelease(uint32_t object) { return hold(-1); }
 int IOServiceClose(uint32_t connection) { return hold(-1); }
 
