@@ -19,7 +19,8 @@ func (t *Table) Flags(kind engine.Kind, port int, home string) []string {
 		return nil
 	}
 	if kind.IsKnown() {
-		if servers = lo.Filter(servers, func(pid, _ int) bool { return t.isA(kind)(pid) }); len(servers) == 0 {
+		servers = lo.Filter(servers, func(pid, _ int) bool { return t.isA(kind)(pid) })
+		if len(servers) == 0 {
 			servers = lo.Compact([]int{t.Engine(kind, port).PID})
 		}
 	}
@@ -62,7 +63,8 @@ func Flags(argv, environ []string, home string) []string {
 	}
 	for len(args) > 0 {
 		name, values, rest := nextFlag(args)
-		if name != "" || c.kind() != "" { // there is no telling what an unknown program's operands are
+		// There is no telling what text an unknown program takes as an operand, or after a short flag.
+		if c.kind() != "" || strings.HasPrefix(name, "--") || name != "" && lo.EveryBy(values, notText.MatchString) {
 			add(name, " ", values)
 		}
 		args = rest
@@ -86,7 +88,8 @@ var (
 func nextFlag(args []string) (name string, values, rest []string) {
 	if anyFlag.MatchString(args[0]) {
 		flag, value, joined := strings.Cut(args[0], "=")
-		if name, args = flag, args[1:]; joined {
+		name, args = flag, args[1:]
+		if joined {
 			values = []string{value}
 		}
 	}
@@ -129,7 +132,8 @@ func isAddress(name string, values []string) bool {
 // plain takes the credentials and the query out of URLs, and the user's name out of paths.
 func plain(value, home string) string {
 	value = urlQuery.ReplaceAllString(urlCredentials.ReplaceAllString(value, "://"), "$1")
-	if home = strings.TrimRight(home, "/"); home == "" {
+	home = strings.TrimRight(home, "/")
+	if home == "" {
 		return value
 	}
 	return regexp.MustCompile(`(^|[\s:=,"'])`+regexp.QuoteMeta(home)+`(/|$)`).ReplaceAllString(value, "$1~$2")
