@@ -72,6 +72,9 @@ func (r *runner) finish(ctx context.Context) {
 	wording.Conclusions(report)
 	r.keeper.CatchUp()
 	for _, x := range report.Results {
+		if why := r.tallies[x.Subject].noSecond; why != nil && x.PowerMetrics == nil {
+			report.Warnings.Add(warning.NoPowermetricsFor.With(x.Subject, why))
+		}
 		if !r.checkHistory(x) && r.plan.NeedBaseline {
 			report.Warnings.Add(warning.NoBaseline.With(x.Subject))
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 
 	"asiai-proxy/bench/result"
-	"asiai-proxy/bench/warning"
 	"asiai-proxy/probes"
 	"asiai-proxy/probes/sensor"
 )
@@ -30,11 +29,7 @@ func (t *trial) watchPower() (stop func(context.Context)) {
 		ended := time.Now()
 		read := reading{trial: t, seconds: ended.Sub(began).Seconds(), Power: watch.Stop(ctx)}
 		if t.second != nil {
-			var err error
-			if read.second, err = t.second.Mean(ctx, began, ended); err != nil {
-				t.recording.Wait() // storing a run may read the warnings
-				t.Warnings.Add(warning.NoPowermetricsFor.With(t.tally.Subject, err))
-			}
+			read.second, t.tally.noSecond = t.second.Mean(ctx, began, ended)
 		}
 		t.tally.readings = append(t.tally.readings, read)
 	}

@@ -201,7 +201,9 @@ func TestPowermetricsIsStoredBesideTheSensors(t *testing.T) {
 		`<dict><key>gpu_energy</key><integer>1600</integer><key>gpu_power</key><real>16000</real></dict></dict></plist>\n\0'; do sleep 0.05; done`), 0o600))
 	p := l.plan()
 	p.Power, p.PowerCommand = true, []string{"sh", script}
-	r := l.run(p, fakeengine.Ollama("o", 50))
+	slow := fakeengine.Plain("o")
+	slow.Interval = 10 * time.Millisecond // so that a turn spans several samples
+	r := l.run(p, slow)
 	if r.Results[0].PowerMetrics == nil {
 		t.Fatalf("no second reading: %v", r.Warnings)
 	}

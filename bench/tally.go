@@ -13,6 +13,7 @@ type tally struct {
 	*result.Result
 	measure  workload.Measure // once it has been prepared
 	readings []reading
+	noSecond error // why the last has none by powermetrics
 }
 
 func (r *runner) tallyOf(c *session.Contender, subject result.Subject) *tally {

@@ -42,7 +42,7 @@ func TestSanityWarnings(t *testing.T) {
 		{[]float64{501, 499, 502}, func(*result.Run) {}, warning.ImplausibleSpeed, "in 2 of 3 runs"},
 		{steady, func(run *result.Run) { run.TTFTClientMs = new(59_998.0 + float64(run.Run)) }, warning.SlowTTFT, "in 1 of 3 runs"},
 		{steady, func(run *result.Run) { run.CompletionTokens, run.MaxTokens = new(5), 12 }, warning.EarlyStop, "in 3 of 3 runs"},
-		{steady, func(run *result.Run) { run.TokensSource = record.FromEstimate }, warning.EstimatedTokens, "25% wrong"},
+		{steady, func(run *result.Run) { run.TokensSource = record.FromEstimate }, warning.EstimatedTokens, "can be far off"},
 		{steady, func(run *result.Run) { run.TokPerSec = nil }, warning.NoRate, "dropped 3 runs"},
 		{steady, func(run *result.Run) { run.MemoryPressure = "warn" }, warning.MemoryPressure, "e model"},
 		{steady, func(run *result.Run) { run.PowerMode = "low" }, warning.LowPowerMode, "Turn it off"},

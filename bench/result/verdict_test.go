@@ -26,7 +26,7 @@ func TestVerdicts(t *testing.T) {
 		"cannot tell yet. a was 3.26 times as fast as b (1 round), and a verdict takes 3":                      {of(218), of(66.9)},
 		"cannot tell yet. a was 2.00 times as fast as b (2 rounds)":                                            {of(100, 100), of(50, 50)},
 		"a tie, within ±5%. a was 1.0% faster than b":                                                          {of(101, 101.01, 100.99), of(100, 100, 100)},
-		"cannot tell yet. a was 0.5% faster than b (95% interval -17.6% to +22.6%, 3 rounds); about --runs 14": {of(100.7, 108.7, 92.7), of(100, 100, 100)},
+		"cannot tell yet. a was 0.5% faster than b (95% interval -17.5% to +22.5%, 3 rounds); about --runs 16": {of(100.7, 108.7, 92.7), of(100, 100, 100)},
 		"even --runs 100 would hardly settle it":                                                               {of(101, 150, 70), of(100, 100, 100)},
 		"tok/s on the prompt p: a tie":                                                                         {of(100, 101, 99), {"p": {100, 101, 99}, "q": {10, 11, 9}}},
 		"No round has a usable run of the same prompt":                                                         {of(100, 101), {"q": {50, 51}}},

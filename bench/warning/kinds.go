@@ -46,6 +46,8 @@ var (
 	NotRestored = define("not_restored", "An engine is not as it was found", "%s is not as it was found: %v.", "Load what you need again.")
 )
 
+const inSome = "%s: in %d of %s "
+
 // Runs that are dropped.
 var (
 	RunFailed = define("run_failed", "Failed runs were dropped", "%s: dropped %s that failed, the first (%s) with: %s.", "See the engine's log.")
@@ -57,8 +59,6 @@ var (
 		inSome+"the engine drafted the reply from its memory of an earlier one, which is far faster than new text; those are set aside.",
 		"Restart it to make it forget, or give more prompts.")
 )
-
-const inSome = "%s: in %d of %s "
 
 // Runs that are kept.
 var (

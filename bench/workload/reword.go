@@ -18,6 +18,10 @@ var rewordings = map[string][]string{
 		"a cuckoo hash table with a small overflow area", "a priority queue whose items can change rank",
 		"a grid of game tiles that loads chunks on demand",
 	},
+	"write a unit test for each method": {
+		"write a unit test for each method", "write a doctest for each method", "show how to call each method", "write a benchmark for each method",
+		"state the cost of each method", "list the edge cases of each method", "write a property test for each method",
+	},
 	"Lyon":  {"Lyon", "Paris", "Nantes", "Lille", "Geneva", "Basel", "Nice", "Dijon", "Bern", "Metz", "Reims"},
 	"3 May": {"3 May", "9 June", "14 July", "21 March", "6 April", "17 August", "25 October"},
 	"Turin, Milan, Zurich and Munich": {

@@ -107,7 +107,7 @@ func (u *user) interruptBench(flag string, code int) {
 	command := u.command("bench", "--force", "--json", "--runs", "100", "--max-tokens", "50", flag)
 	command.Stdout, command.Stderr = &printed, &progress
 	u.succeed(command.Start())
-	_, err := progress.Await(`run \d+ of 100, about (\S+) left`)
+	_, err := progress.Await(`Cooling down, about (\S+) left`)
 	u.succeed(command.Process.Signal(os.Interrupt))
 	u.succeed(err)
 	if err := command.Wait(); command.ProcessState.ExitCode() != code {
