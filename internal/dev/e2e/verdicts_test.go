@@ -19,7 +19,7 @@ import (
 
 // How often verdicts are wrong, or true differences missed, on real engines. Run with `make verdicts`.
 
-// tinyOf returns the weights of a model like rig.Tiny with that many layers. Its time a token grows with them.
+// tinyOf returns the weights of a model like rig.Tiny of another size.
 func tinyOf(t testing.TB, args ...string) string {
 	weights := filepath.Join(t.TempDir(), "tiny.gguf")
 	script := rig.Path("internal/dev/rigs/models/tiny-gguf.py")
@@ -41,7 +41,7 @@ func ollamaOf(t testing.TB, weights string) *rig.Process {
 }
 
 func ollamaWithLayers(b *testing.B, layers int) *rig.Process {
-	return ollamaOf(b, tinyOf(b, "--layers="+strconv.Itoa(layers)))
+	return ollamaOf(b, tinyOf(b, "--width=256", "--layers="+strconv.Itoa(layers)))
 }
 
 // verdictOn runs a benchmark of engines named a, b and so on, and prints what it concluded.
@@ -106,9 +106,9 @@ func comeAndGo(b *testing.B) {
 func BenchmarkVerdicts(b *testing.B) {
 	b.Run("quiet", func(b *testing.B) { equalEngines(b, func(*testing.B) {}) })
 	b.Run("busy", func(b *testing.B) { equalEngines(b, comeAndGo) })
-	b.Run("lead10", func(b *testing.B) { trueLead(b, 16, 18, 20) })
-	b.Run("lead25", func(b *testing.B) { trueLead(b, 16, 21, 10) })
-	b.Run("loss20", func(b *testing.B) { trueLoss(b, 16, 21, 10) })
+	b.Run("lead10", func(b *testing.B) { trueLead(b, 20, 22, 20) })
+	b.Run("lead25", func(b *testing.B) { trueLead(b, 16, 20, 10) })
+	b.Run("loss20", func(b *testing.B) { trueLoss(b, 16, 20, 10) })
 }
 
 // equalEngines checks each benchmark against all before it. The first is made on a quiet machine, and not counted.
