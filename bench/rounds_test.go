@@ -51,7 +51,7 @@ func TestRoundsAreAddedOnlyWhileTheyCanSettleSomething(t *testing.T) {
 	}{
 		"a clear lead":   {130, 3, 8, "abbaab", "b wins"},
 		"a clear tie":    {100, 1, 8, "abbaab", "a tie"},
-		"a close result": {108, 3, 8, "abbaabba", "b wins"},
+		"a close result": {108, 3, 8, "abbaabbaab", "b wins"},
 		"the cap":        {100, 20, 5, "abbaabbaab", "cannot tell yet"},
 		"--runs":         {108, 3, 0, "abbaab", "cannot tell yet"},
 	} {

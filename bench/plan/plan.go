@@ -15,15 +15,16 @@ import (
 
 // Options are what every benchmark, and a validation, is told.
 type Options struct {
-	Engines   []string // names or kinds; empty for all
-	Models    []string // each NAME or NAME@ENGINE; empty to choose one
-	Runs      int      // rounds
-	MostRuns  int      // rounds are added up to this while a verdict is undecided
-	MaxTokens int      // caps every reply; 0 for each prompt's own limit
-	Cooldown  time.Duration
-	Timeout   time.Duration // the longest silence of an engine
-	Patience  time.Duration // the longest wait for other work on the machine to end
-	Force     bool
+	Engines    []string // names or kinds; empty for all
+	Models     []string // each NAME or NAME@ENGINE; empty to choose one
+	Runs       int      // rounds
+	MostRuns   int      // rounds are added up to this while a verdict is undecided
+	MaxTokens  int      // caps every reply; 0 for each prompt's own limit
+	Cooldown   time.Duration
+	Timeout    time.Duration // the longest silence of an engine
+	Patience   time.Duration // the longest wait for other work on the machine to end
+	Force      bool
+	IgnoreLoad bool // of other programs
 }
 
 // A Plan is one benchmark. The fields that are set decide its workload. Nothing changes it once it runs.

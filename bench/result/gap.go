@@ -12,6 +12,8 @@ import (
 const (
 	// Chance is how often the truth may lie outside an interval.
 	Chance = 0.05
+	// laterChance is for a verdict after more than the least rounds, each of which was another try at a lucky one.
+	laterChance = 0.02
 	// LeastLead is the percentage that a winner's whole interval must clear: engines are timed by different clocks, which agree no better.
 	LeastLead = 2.0
 	// Matters is the percentage from which a difference matters. A tie lies within it, and a regression beyond.
@@ -20,10 +22,11 @@ const (
 	estimateFactor = 2
 )
 
-// An Interval holds the true difference, in percent, but for the Chance.
+// An Interval holds the true difference, in percent, as often as its confidence says.
 type Interval struct {
-	Low  float64 `json:"low"`
-	High float64 `json:"high"`
+	Low        float64 `json:"low"`
+	High       float64 `json:"high"`
+	Confidence float64 `json:"confidence"` // from 0 to 1
 }
 
 // A Scope is the prompts on which two samples were compared.
@@ -35,9 +38,12 @@ type Scope struct {
 // A Gap lies between two sides, a and b. The round is its unit, since the runs of one turn share their luck.
 type Gap struct {
 	test   stats.Difference // positive where a is better
-	margin float64          // of test.Log; infinite if the rounds are too few
-	a, b   float64          // the geometric means over the rounds
-	rounds int              // of the side that has fewer
+	chance float64
+	// wander is the standard error that the machine adds between two benchmarks, which no number of rounds averages out.
+	wander float64
+	slack  float64 // for estimated token counts
+	a, b   float64 // the geometric means over the rounds
+	rounds int     // of the side that has fewer
 	isTime bool
 	scope  Scope
 }
@@ -48,19 +54,24 @@ func SideBySide(a, b []float64) Gap {
 	a, b = lo.Unzip2(both)
 	g := gapOf(stats.Paired, a, b)
 	if g.rounds < LeastRounds {
-		g.margin = math.Inf(1)
+		g.test.Freedom = 0
+	} else if g.rounds > LeastRounds {
+		g.chance = laterChance
 	}
 	return g
 }
 
-// apart is SideBySide for speeds from two benchmarks.
-func apart(a, b []float64) Gap { return gapOf(stats.Unpaired, lo.Compact(a), lo.Compact(b)) }
+// apart is SideBySide for speeds from two benchmarks. Each as a whole may be off by as much as one of its rounds is.
+func apart(a, b []float64) Gap {
+	g := gapOf(stats.Unpaired, lo.Compact(a), lo.Compact(b))
+	g.wander = math.Sqrt2 * g.test.Deviation
+	return g
+}
 
 func gapOf(test func(a, b []float64) stats.Difference, a, b []float64) Gap {
-	g := Gap{margin: math.Inf(1), a: 1, b: 1, rounds: min(len(a), len(b))}
+	g := Gap{chance: Chance, a: 1, b: 1, rounds: min(len(a), len(b))}
 	if g.rounds > 0 {
 		g.test, g.a, g.b = test(a, b), stats.GeoMean(a), stats.GeoMean(b)
-		g.margin = g.test.Margin(Chance)
 	}
 	return g
 }
@@ -68,9 +79,17 @@ func gapOf(test func(a, b []float64) stats.Difference, a, b []float64) Gap {
 func (m Metric) gap(between func(a, b []float64) Gap, a, b Sample, prompts []string) Gap {
 	g := between(m.levels(a, b, prompts))
 	g.isTime, g.scope.IsWhole = m.IsTime, len(prompts) == max(len(a), len(b))
+	// A few rounds often agree by luck. They cannot truly be steadier than the noise of their prompts allows.
+	var variance, weights float64
 	for _, prompt := range prompts {
 		name, _, _ := strings.Cut(prompt, digestMark)
+		alone := between(a[prompt], b[prompt])
+		weight := lo.Ternary(m.Total == nil, 1, alone.a+alone.b)
+		variance, weights = variance+math.Pow(weight*alone.test.Error, 2), weights+weight
 		g.scope.Prompts = append(g.scope.Prompts, name)
+	}
+	if weights > 0 {
+		g.test.Error = max(g.test.Error, math.Sqrt(variance)/weights)
 	}
 	if m.IsTime {
 		g.test.Log = -g.test.Log
@@ -78,11 +97,16 @@ func (m Metric) gap(between func(a, b []float64) Gap, a, b Sample, prompts []str
 	return g
 }
 
+// margin is that of test.Log. It is infinite if the rounds are too few.
+func (g Gap) margin() float64 {
+	return max(g.test.Margin(g.chance), stats.NormalMargin(g.wander, g.chance)) + g.slack
+}
+
 // gapBetween widens the margin where only one side has exact counts.
 func (m Metric) gapBetween(between func(a, b []float64) Gap, a, b entry) Gap {
 	g := m.gap(between, a.sample, b.sample, sharedPrompts(a.sample, b.sample))
 	if m.mixesCounts(a.Result, b.Result) {
-		g.margin += math.Log(estimateFactor)
+		g.slack = math.Log(estimateFactor)
 	}
 	return g
 }
@@ -110,30 +134,32 @@ func (g Gap) around(log float64) *Interval {
 	if !g.isBounded() {
 		return nil
 	}
-	return &Interval{percentOf(log - g.margin), percentOf(log + g.margin)}
+	return &Interval{percentOf(log - g.margin()), percentOf(log + g.margin()), 1 - g.chance}
 }
 
 // Noise returns by how many percent the interval reaches above its middle.
-func (g Gap) Noise() *float64 { return lo.Ternary(g.isBounded(), new(percentOf(g.margin)), nil) }
+func (g Gap) Noise() *float64 { return lo.Ternary(g.isBounded(), new(percentOf(g.margin())), nil) }
 
-func (g Gap) isBounded() bool { return !math.IsInf(g.margin, 1) }
+func (g Gap) isBounded() bool { return g.test.Freedom > 0 }
 
 func (g Gap) reversed() Gap {
 	g.test.Log, g.a, g.b = -g.test.Log, g.b, g.a
 	return g
 }
 
-// leadsBy reports whether a is surely faster by more than a percentage.
-func (g Gap) leadsBy(percent float64) bool { return g.test.Log-g.margin > logOf(percent) }
+// leadsBy reports whether the rounds show a to be faster by more than a percentage, and that is more than the machine wanders by.
+func (g Gap) leadsBy(percent float64) bool {
+	return g.test.Log-g.test.Margin(g.chance)-g.slack > logOf(percent) && g.test.Log > g.margin()
+}
 
 // IsClear reports whether either side is surely faster.
 func (g Gap) IsClear() bool { return g.leadsBy(LeastLead) || g.reversed().leadsBy(LeastLead) }
 
 // IsTie reports whether the two are known to be close, which is more than that neither is clearly faster.
-func (g Gap) IsTie() bool { return math.Abs(g.test.Log)+g.margin <= logOf(Matters) }
+func (g Gap) IsTie() bool { return math.Abs(g.test.Log)+g.margin() <= logOf(Matters) }
 
 // roundsToSettle returns how many rounds like these would give a winner or a tie, or 0 if not even MaxRuns would.
 func (g Gap) roundsToSettle() int {
 	size := math.Abs(g.test.Log)
-	return g.test.PairsFor(max(size-logOf(LeastLead), logOf(Matters)-size), Chance, MaxRuns)
+	return g.test.PairsFor(max(size-logOf(LeastLead), logOf(Matters)-size), laterChance, MaxRuns)
 }

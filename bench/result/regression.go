@@ -40,8 +40,6 @@ type loss struct {
 	Gap
 	from    *Baseline
 	prompts []string
-	// between is the standard error of the gap from one benchmark to another, where history shows it.
-	between float64
 }
 
 // Suspects reports whether a result may have regressed, so that it is worth measuring again.
@@ -50,7 +48,7 @@ func (rules Rules) Suspects(now *Baseline, history []*Baseline) bool {
 		overall, single := rules.losses(m, now, history)
 		// One prompt of several is slower by luck so often that it must be a regression already.
 		return worstOf(single, func(loss) bool { return true }) != nil || lo.SomeBy(overall, func(l loss) bool {
-			return l.isLarge() && l.test.Log-max(l.test.Error, l.between) > logOf(Matters)
+			return l.isLarge() && l.test.Log-max(l.test.Error, l.wander) > logOf(Matters)
 		})
 	})
 }
@@ -98,11 +96,11 @@ func (rules Rules) losses(m Metric, now *Baseline, history []*Baseline) (overall
 			single = append(single, loss{Gap: m.gap(apart, before, current, prompts[i:i+1]), from: earlier, prompts: prompts[i : i+1]})
 		}
 	}
-	// A machine also varies from day to day, which the rounds of one benchmark cannot show.
+	// History may show that the machine wanders more from day to day than from round to round.
 	between := math.Sqrt2 * stats.Scatter(lo.Map(overall, func(l loss, _ int) float64 { return l.test.Log }))
 	for _, losses := range [][]loss{overall, single} {
 		for i := range losses {
-			losses[i].between = between
+			losses[i].wander = max(losses[i].wander, between)
 		}
 	}
 	return overall, single
@@ -118,9 +116,9 @@ func worstOf(losses []loss, confirmed func(loss) bool) (worst *loss) {
 		if !l.isLarge() || worst != nil && l.Lead() < worst.Lead() {
 			continue
 		}
-		l.margin = l.test.Margin(chance)
-		if usual := stats.NormalMargin(l.between, chance); l.leadsBy(Matters) && l.test.Log > usual && confirmed(l) {
-			l.margin, worst = max(l.margin, usual), &l
+		l.chance = chance
+		if l.leadsBy(Matters) && confirmed(l) {
+			worst = &l
 		}
 	}
 	return worst

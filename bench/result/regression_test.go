@@ -98,7 +98,7 @@ func TestABaselineNeedsRepeatsOfItsOwn(t *testing.T) {
 		t.Errorf("one run served as a baseline: %v", found)
 	}
 	want.Says(t, wording.Regression(regressions(now, baselineOf(of(100, 102, 98)))[0]).Message,
-		"tok/s on the prompt p is -50.0%", "now 50.0 tok/s; 95% interval -51.5% to -48.4%")
+		"tok/s on the prompt p is -50.0%", "now 50.0 tok/s; 95% interval -52.5% to -47.4%")
 }
 
 func TestALossMustShowAgainInRoundsOfItsOwn(t *testing.T) {
@@ -143,4 +143,12 @@ func TestWhatIsComparedWithWhat(t *testing.T) {
 	} {
 		want.Equal(t, what, regressed(50, change), false)
 	}
+}
+
+func TestManyRoundsDoNotAverageOutAWanderingMachine(t *testing.T) {
+	wandering := func(level float64) *result.Baseline {
+		return baselineOf(of(slices.Repeat([]float64{0.8 * level, 1.2 * level}, 20)...))
+	}
+	want.Equal(t, "a loss as large as the rounds vary by", len(regressions(wandering(70), wandering(100))), 0)
+	want.Equal(t, "one far beyond that", len(regressions(wandering(40), wandering(100))), 1)
 }

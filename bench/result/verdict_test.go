@@ -26,7 +26,7 @@ func TestVerdicts(t *testing.T) {
 		"cannot tell yet. a was 3.26 times as fast as b (1 round), and a verdict takes 3":                      {of(218), of(66.9)},
 		"cannot tell yet. a was 2.00 times as fast as b (2 rounds)":                                            {of(100, 100), of(50, 50)},
 		"a tie, within ±5%. a was 1.0% faster than b":                                                          {of(101, 101.01, 100.99), of(100, 100, 100)},
-		"cannot tell yet. a was 0.5% faster than b (95% interval -17.5% to +22.5%, 3 rounds); about --runs 16": {of(100.7, 108.7, 92.7), of(100, 100, 100)},
+		"cannot tell yet. a was 0.5% faster than b (95% interval -17.5% to +22.5%, 3 rounds); about --runs 22": {of(100.7, 108.7, 92.7), of(100, 100, 100)},
 		"even --runs 100 would hardly settle it":                                                               {of(101, 150, 70), of(100, 100, 100)},
 		"tok/s on the prompt p: a tie":                                                                         {of(100, 101, 99), {"p": {100, 101, 99}, "q": {10, 11, 9}}},
 		"No round has a usable run of the same prompt":                                                         {of(100, 101), {"q": {50, 51}}},
@@ -138,4 +138,13 @@ func TestASweepHasAWinnerOnlyIfItWinsThroughout(t *testing.T) {
 	r := benchtest.Finish(&result.Report{Workload: "depth", Results: []*result.Result{at("a", result.Kilo, 100), failed, at("b", result.Kilo, 80), steady}})
 	want.Equal(t, "a winner that failed a step", r.Winner, nil)
 	want.Says(t, benchtest.Text(r), "3 requests, none usable")
+}
+
+func TestRoundsThatAgreeByLuckWinNothing(t *testing.T) {
+	even := benchtest.Speeds{"p": {100, 100, 100}, "q": {100, 100, 100}}
+	wild := benchtest.Speeds{"p": {160, 80, 120}, "q": {80, 160, 120}}
+	want.Says(t, duel(benchtest.Result("a", wild), benchtest.Result("b", even)).Message, "cannot tell yet")
+	steady := benchtest.Speeds{"p": {160, 160, 160, 160}, "q": {80, 80, 80, 80}}
+	even = benchtest.Speeds{"p": {100, 100, 100, 100}, "q": {100, 100, 100, 100}}
+	want.Says(t, duel(benchtest.Result("a", steady), benchtest.Result("b", even)).Message, "a wins", "98% interval")
 }

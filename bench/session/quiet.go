@@ -69,7 +69,7 @@ func (s *Session) watch(c *Contender) (stop func() sighting) {
 		return func() sighting { return sighting{} }
 	}
 	began, stopOthers := time.Now(), func() probes.Others { return probes.Others{} }
-	if c.Local {
+	if c.Local && !s.IgnoreLoad {
 		stopOthers = s.Stack.Sampler.WatchOthers(c.Found.Kind, c.Server.Port())
 	}
 	return func() sighting {

@@ -22,8 +22,10 @@ func Range(i result.Interval) string {
 	return report.SignedPercent(i.Low) + " to " + report.SignedPercent(i.High)
 }
 
-// Interval words an interval, with how sure it is.
-func Interval(ends string) string { return report.Share(1-result.Chance) + " interval " + ends }
+// Interval words how sure an interval is, and its ends.
+func Interval(i result.Interval, ends func(result.Interval) string) string {
+	return strconv.FormatFloat(min(math.Round(1e4*i.Confidence), 9999)/100, 'f', -1, 64) + "% interval " + ends(i)
+}
 
 // The fields that several workloads show.
 var (

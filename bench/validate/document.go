@@ -53,7 +53,7 @@ func (c *CrossCheck) againstNoise() string {
 	} else if c.gap.IsClear() {
 		verdict = "a real difference"
 	}
-	return fmt.Sprintf("%s, %s: %s", sheet.Interval(sheet.Range(*c.ProxyInterval)), report.Count(c.Rounds, "round"), verdict)
+	return fmt.Sprintf("%s, %s: %s", sheet.Interval(*c.ProxyInterval, sheet.Range), report.Count(c.Rounds, "round"), verdict)
 }
 
 func signedMillis(ms float64) string {

@@ -29,7 +29,7 @@ func Comparison(c *result.Comparison) report.Document {
 		report.Right(nameA, func(x result.Change) string { return report.About(sheet.ChartOf(x.By).Format(x.A), x.ASource) }),
 		report.Right(nameB, func(x result.Change) string { return report.About(sheet.ChartOf(x.By).Format(x.B), x.BSource) }),
 		report.Right("Change", size),
-		report.Right(strings.TrimSpace(sheet.Interval("")), func(x result.Change) string { return report.Optional(x.Interval, sheet.Range) }),
+		report.Right(report.Share(1-result.Chance)+" interval", func(x result.Change) string { return report.Optional(x.Interval, sheet.Range) }),
 		report.Left("Verdict", howChanged),
 	)}
 	for _, changes := range lo.PartitionBy(c.Changes, func(x result.Change) string { return x.Metric }) {

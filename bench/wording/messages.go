@@ -53,7 +53,7 @@ func Regression(r result.Regression) result.Regression {
 	format := sheet.ChartOf(r.By).Format
 	r.Message = fmt.Sprintf("%s: %s is %s against benchmark %s of %s (%s, now %s; %s), and was worse again when measured anew. %s",
 		r.Subject, r.By.Title+scope(r.Scope), report.SignedPercent(r.ChangePercent), labelled(r.BaselineID, r.BaselineLabel),
-		r.BaselineTime.Local().Format(time.DateOnly), format(r.Baseline), format(r.Current), sheet.Interval(sheet.Range(*r.Interval)), cause)
+		r.BaselineTime.Local().Format(time.DateOnly), format(r.Baseline), format(r.Current), sheet.Interval(*r.Interval, sheet.Range), cause)
 	return r
 }
 

@@ -35,7 +35,7 @@ func lead(v result.Verdict, rival string) string {
 	}
 	grounds := report.Count(v.Rounds, "round")
 	if v.Interval != nil {
-		grounds = sheet.Interval(ends(*v.Interval)) + ", " + grounds
+		grounds = sheet.Interval(*v.Interval, ends) + ", " + grounds
 	}
 	if v.IsBusy {
 		grounds += " on a busy machine"

@@ -33,6 +33,7 @@ func (a *app) measuringFlags(flags *pflag.FlagSet, o *plan.Options) {
 	flags.Var((*seconds)(&o.Cooldown), "cooldown", "least pause between two turns")
 	flags.Var((*seconds)(&o.Timeout), "timeout", "give up on an engine that is silent for this long")
 	flags.BoolVar(&o.Force, "force", false, "run even if the machine is too hot or short of memory, and mark the results")
+	flags.BoolVar(&o.IgnoreLoad, "ignore-load", false, "count turns in which other programs were busy, on a machine that is never quiet")
 	a.engineFlags(flags)
 	a.otlpFlag(flags)
 	a.jsonFlag(flags)

@@ -9,9 +9,10 @@ import (
 // A Difference says how far one set of positive measurements lies above another, and how surely.
 // It works on logarithms, because the noise of a speed grows with the speed.
 type Difference struct {
-	Log     float64 // the mean of ln(a/b)
-	Error   float64 // the standard error of Log
-	Freedom float64 // 0 when the noise is not known
+	Log       float64 // the mean of ln(a/b)
+	Error     float64 // the standard error of Log
+	Deviation float64 // of one value, or of one pair
+	Freedom   float64 // 0 when the noise is not known
 }
 
 // Paired is the paired t-test, for non-empty samples whose values were measured side by side.
@@ -20,7 +21,8 @@ func Paired(a, b []float64) Difference {
 	for i, value := range b {
 		gaps[i] -= math.Log(value)
 	}
-	return Difference{Mean(gaps), math.Sqrt(moremath.Variance(gaps) / n), n - 1}
+	deviation := math.Sqrt(moremath.Variance(gaps))
+	return Difference{Mean(gaps), deviation / math.Sqrt(n), deviation, n - 1}
 }
 
 // Unpaired is Student's t-test, for non-empty samples that were measured at different times.
@@ -28,7 +30,7 @@ func Paired(a, b []float64) Difference {
 func Unpaired(a, b []float64) Difference {
 	a, b = logs(a), logs(b)
 	deviation, freedom := Groups{"a": a, "b": b}.Pooled()
-	return Difference{Mean(a) - Mean(b), deviation * math.Sqrt(1/float64(len(a))+1/float64(len(b))), float64(freedom)}
+	return Difference{Mean(a) - Mean(b), deviation * math.Sqrt(1/float64(len(a))+1/float64(len(b))), deviation, float64(freedom)}
 }
 
 // GeoMean returns the geometric mean of a non-empty sample of positive values.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -42,7 +43,7 @@ func (b *benchRig) start(args string, more ...rig.Option) *rig.Process {
 		ports = append(ports, b.ollama.Port)
 	}
 	return rig.Run(b, append([]rig.Option{
-		rig.Args(strings.Fields(args)...), rig.Args("--cooldown", "0", "--force"), rig.Detect(ports...), rig.DataDir(b.data),
+		rig.Args(strings.Fields(args)...), rig.Args("--cooldown", "0", "--force"), rig.Env("ASIAI_IGNORE_LOAD=true"), rig.Detect(ports...), rig.DataDir(b.data),
 	}, more...)...)
 }
 
@@ -107,7 +108,7 @@ func shortPrompts(t *testing.T) string {
 
 func TestBenchComparesRealEngines(t *testing.T) {
 	b := newBenchRig(t, rig.SmolLM2)
-	report := b.run("bench -p code,reasoning --max-tokens 8", aChart, "Server TTFT", "llama.cpp cannot unload")
+	report := b.run("bench -p code,reasoning -r 3 --max-tokens 8", aChart, "Server TTFT", "llama.cpp cannot unload")
 	for _, engine := range bothEngines() {
 		result := b.results(report, engine, 1)[0]
 		b.is(result, "model", rig.SmolLM2)
@@ -165,9 +166,19 @@ func TestBenchCatchesASlowedEngine(t *testing.T) {
 	report := gjson.Parse(slowed.Stdout())
 	regression := report.Get(`regressions.#(metric=="tok_per_sec")`)
 	b.is(regression, "baseline_id", "1")
-	expectSame(t, "the change", regression.Get("change_percent").Float(),
-		percentAbove(report.Get("results.0.median_tok_per_sec").Float(), before.Get("median_tok_per_sec").Float()))
+	b.within(regression, "interval_percent.high", -100, -5)
+	b.is(report, "results.0.runs.#", "12") // of two prompts, in three rounds and three that confirm
 	b.is(gjson.Parse(rig.Run(t, rig.Args("compare", "1", "2", "--json"), rig.DataDir(b.data)).Output()), "changes.0.verdict", "worse")
+}
+
+func TestBenchKnowsWhenTheMachineIsBusy(t *testing.T) {
+	b := &benchRig{TB: t, llama: rig.LlamaCPP(t, rig.Tiny), data: t.TempDir()}
+	var spinning sync.WaitGroup
+	t.Cleanup(spinning.Wait)
+	spin(t.Context(), &spinning)
+	report := b.run("bench --quick --max-tokens 64 --ignore-load=false", "other programs used", "--threads 1")
+	b.is(report, "results.0.disturbed", "other_programs")
+	b.is(report, "results.0.settings.context_length", "4096")
 }
 
 func TestBenchDepth(t *testing.T) {
@@ -197,7 +208,7 @@ func TestBenchCache(t *testing.T) {
 	b.within(llama, "cache.reused_share", leastReused, 1)
 
 	// Ollama tells its cached tokens only to its log, so its share is estimated from times.
-	const turns, laterTurns = 8, 6 // of the two conversations
+	const turns, laterTurns = 9, 6 // of the two conversations, and the warm-up between them
 	prompts, reusing := b.ollama.Prompts(), 0
 	for _, line := range prompts[len(prompts)-turns:] {
 		if logged(t, line, "used") >= leastReused*logged(t, line, "prompt") {
@@ -264,7 +275,7 @@ func TestRecordAndReplay(t *testing.T) {
 	}
 	proxy.Stop()
 	for _, flags := range []string{"", " --pace --cold"} {
-		report := b.run("replay "+path+flags, aChart, "Request by request")
+		report := b.run("replay -r 1 "+path+flags, aChart, "Request by request")
 		for _, engine := range bothEngines() {
 			result := b.results(report, engine, 1)[0]
 			b.is(result, "runs.#", "5")
@@ -305,21 +316,24 @@ func TestValidateRealEngines(t *testing.T) {
 	for _, engine := range bothEngines() {
 		result := b.results(report, engine, 1)[0]
 		b.is(result, "methods.#.method", `["engine","direct","proxied"]`)
-		medians := map[string]float64{}
+		ratesOf := map[string][]float64{}
 		for _, method := range result.Get("methods").Array() {
 			rates, ttfts := numbers(method.Get("decode_tok_per_sec")), numbers(method.Get("ttft_ms"))
 			if len(rates) != runs || len(ttfts) != runs {
 				t.Fatalf("%s has not %d runs in %s", engine, runs, method)
 			}
 			expectPositive(t, method, "median_decode_tok_per_sec", "median_ttft_ms")
-			medians[method.Get("method").Str] = median(rates)
+			ratesOf[method.Get("method").Str] = rates
 			for i, rate := range rates {
 				measuredMs += ttfts[i] + (tokens-1)/rate*msPerSecond
 			}
 		}
-		for path, base := range map[string]string{"methods.2.rate_difference_percent": "engine", "proxy_rate_difference_percent": "direct"} {
-			expectSame(t, engine+"'s "+path, result.Get(path).Float(), percentAbove(medians["proxied"], medians[base]))
+		expectSame(t, "the difference from "+engine, result.Get("methods.2.rate_difference_percent").Float(), percentAbove(median(ratesOf["proxied"]), median(ratesOf["engine"])))
+		ratio := 1.0
+		for i, direct := range ratesOf["direct"] {
+			ratio *= math.Pow(ratesOf["proxied"][i]/direct, 1.0/runs)
 		}
+		expectSame(t, "the difference from a direct stream", result.Get("proxy_rate_difference_percent").Float(), percentAbove(ratio, 1))
 	}
 	if measuredMs > elapsedMs {
 		t.Errorf("requests made one by one took %.0f ms, in a command of %.0f ms", measuredMs, elapsedMs)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -76,6 +77,17 @@ func (c count) report(b *testing.B) {
 	}
 }
 
+// spin keeps every core busy until ctx ends.
+func spin(ctx context.Context, all *sync.WaitGroup) {
+	for range runtime.NumCPU() {
+		all.Go(func() {
+			for ctx.Err() == nil {
+				continue
+			}
+		})
+	}
+}
+
 // comeAndGo keeps every core busy for 2 to 10 s at a time, with pauses of 2 to 30 s, until the benchmark ends.
 func comeAndGo(b *testing.B) {
 	var busy sync.WaitGroup
@@ -86,16 +98,12 @@ func comeAndGo(b *testing.B) {
 			return 2*time.Second + time.Duration(lengths.Int64N(int64(most-2*time.Second)))
 		}
 		for {
-			until := time.Now().Add(upTo(10 * time.Second))
-			for range runtime.NumCPU() {
-				busy.Go(func() {
-					for time.Now().Before(until) {
-						continue
-					}
-				})
-			}
+			spell, end := context.WithTimeout(b.Context(), upTo(10*time.Second))
+			spin(spell, &busy)
+			<-spell.Done()
+			end()
 			select {
-			case <-time.After(time.Until(until) + upTo(30*time.Second)):
+			case <-time.After(upTo(30 * time.Second)):
 			case <-b.Context().Done():
 				return
 			}
