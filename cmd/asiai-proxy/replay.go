@@ -31,7 +31,7 @@ One engine alone replays the file once, unless --runs is given.
   asiai-proxy replay traffic.jsonl
   asiai-proxy replay traffic.jsonl --client aider --limit 20
   asiai-proxy replay traffic.jsonl -e ollama -m qwen3:8b -m gemma3:12b --pace`,
-		Args: cobra.MatchAll(takes(1, "one file, which `serve --record FILE` wrote or which has one request body a line"), endSpellings),
+		Args: cobra.MatchAll(takes(1, "one file: what `serve --record FILE` wrote, or request bodies, ShareGPT conversations or a trace"), endSpellings),
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if limit < 0 {
 				return usage(fmt.Errorf("--limit is %d; give a count, or 0 for all", limit))
