@@ -114,7 +114,7 @@ func comeAndGo(b *testing.B) {
 func BenchmarkVerdicts(b *testing.B) {
 	b.Run("quiet", func(b *testing.B) { equalEngines(b, func(*testing.B) {}) })
 	b.Run("busy", func(b *testing.B) { equalEngines(b, comeAndGo) })
-	b.Run("lead10", func(b *testing.B) { trueLead(b, 20, 22, 20) })
+	b.Run("lead10", func(b *testing.B) { trueLead(b, 24, 26, 40) })
 	b.Run("lead25", func(b *testing.B) { trueLead(b, 16, 20, 10) })
 	b.Run("loss20", func(b *testing.B) { trueLoss(b, 16, 20, 10) })
 }
