@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -121,11 +120,7 @@ func TestABusyMachineIsNeitherBaselineNorRegression(t *testing.T) {
 func TestLiveTrafficDisturbs(t *testing.T) {
 	l, f := newLab(t), fakeengine.Ollama("o", 50)
 	var last atomic.Int64
-	folder, err := os.MkdirTemp("", "") // short enough for a socket's path
-	want.NoError(t, err)
-	defer os.RemoveAll(folder)
-	l.options.DataDir = folder
-	stop, err := live.Announce(folder, func() []live.Use { return []live.Use{{Local: true, Client: "aider", Last: time.Unix(0, last.Load())}} })
+	stop, err := live.Announce(l.options.DataDir, func() []live.Use { return []live.Use{{Local: true, Client: "aider", Last: time.Unix(0, last.Load())}} })
 	want.NoError(t, err)
 	defer stop()
 	f.Before = func(_ http.ResponseWriter, _ *http.Request, request int) bool {

@@ -51,7 +51,7 @@ type Grounds struct {
 // A Doubt is what keeps a verdict from being a win or a tie.
 type Doubt uint8
 
-// The doubts. More rounds can mend only the last two.
+// The doubts. More rounds can mend only the last three.
 const (
 	NoDoubt         Doubt = iota
 	NothingInCommon       // no prompt in any one round
@@ -60,6 +60,7 @@ const (
 	Estimated             // the lead is within the error of an estimated count
 	TooFewNew             // the replies of the other rounds were recalled
 	TooFewRounds
+	TooFewQuiet // the other rounds were disturbed
 	TooNoisy
 )
 
@@ -133,6 +134,7 @@ func (m Metric) duel(leader, rival entry) Verdict {
 		return v
 	}
 	v.LeadPercent = new(g.Lead())
+	aside := slices.Concat(leader.SetAside, rival.SetAside)
 	switch {
 	case leader.Disturbed != rival.Disturbed || leader.Disturbed == LiveTraffic:
 		v.Doubt = Disturbed
@@ -146,8 +148,10 @@ func (m Metric) duel(leader, rival entry) Verdict {
 		v.Doubt = Estimated
 	case g.isBounded():
 		v.Doubt, v.RunsToSettle = TooNoisy, g.roundsToSettle()
-	case slices.ContainsFunc(slices.Concat(leader.SetAside, rival.SetAside), func(r *Run) bool { return r.Recalled }):
+	case slices.ContainsFunc(aside, func(r *Run) bool { return r.Recalled }):
 		v.Doubt = TooFewNew
+	case slices.ContainsFunc(aside, func(r *Run) bool { return r.Disturbed != "" && !r.Repeated }):
+		v.Doubt = TooFewQuiet
 	default:
 		v.Doubt, v.RunsToSettle = TooFewRounds, LeastRounds
 	}

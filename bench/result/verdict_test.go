@@ -74,7 +74,8 @@ func TestALeadThatIsNoMeritWinsNothing(t *testing.T) {
 				run.Disturbed = result.OtherPrograms
 			}
 		},
-		"replies were recalled": func(leader, _ *result.Result) { leader.Runs[1].Recalled = true },
+		"replies were recalled":      func(leader, _ *result.Result) { leader.Runs[1].Recalled = true },
+		"the machine had other work": func(_, rival *result.Result) { rival.Runs[1].Disturbed = result.OtherPrograms },
 		// 4 tokens in 3 intervals read a third too fast, and 16 a fifteenth.
 		"a tie": func(leader, rival *result.Result) {
 			for i := range leader.Runs {

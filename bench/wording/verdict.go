@@ -54,6 +54,8 @@ func doubt(v result.Verdict) string {
 		return ", but one of them has only estimated token counts"
 	case v.Doubt == result.TooFewNew:
 		return ", but in the other rounds replies were recalled"
+	case v.Doubt == result.TooFewQuiet:
+		return ", but in the other rounds the machine had other work"
 	case v.Doubt == result.TooFewRounds:
 		return fmt.Sprintf(", and a verdict takes %d", result.LeastRounds)
 	case v.RunsToSettle == 0:
