@@ -72,7 +72,7 @@ func TestReleasedBaselinesAreStillFound(t *testing.T) {
 				t.Fatalf("benchmark %d has no baseline for %s", id, x.Subject)
 			}
 			now := workload.Of(r).BaselineOf(r, x)
-			now.Samples = lo.PickByKeys(now.Samples, lo.Keys(found.Samples)) // more metrics are kept now
+			now.Samples, now.Output = lo.PickByKeys(now.Samples, lo.Keys(found.Samples)), result.Output{} // more is kept now
 			if diff := cmp.Diff(now, found); diff != "" {
 				t.Errorf("benchmark %d, %s:\n%s", id, x.Subject, diff)
 			}

@@ -19,6 +19,7 @@ type Baseline struct {
 	Setup    record.Setup      `json:"setup"`
 	Settings Settings          `json:"settings,omitzero"`
 	Samples  map[string]Sample `json:"samples"` // by metric
+	Output   Output            `json:"output,omitzero"`
 	// FirstDrafts is set for an engine that drafts: the share of its first reply to each prompt that came from drafts.
 	FirstDrafts map[string]float64 `json:"first_drafts,omitempty"`
 }
@@ -47,18 +48,17 @@ func (rules Rules) BaselineOf(r *Report, result *Result) *Baseline {
 		// Under load the requests of a round make one value, so one that is throttled spoils the rest.
 		spoilt[run.Run] = spoilt[run.Run] || run.Throttled() && rules.Together
 	}
-	fair := lo.Filter(result.Runs, func(run *Run, _ int) bool { return !run.Throttled() && !spoilt[run.Run] && run.Disturbed == "" })
-	if result.Forced || len(fair) == 0 {
+	fair := lo.Filter(result.Attempts(), func(run *Run, _ int) bool { return !run.Throttled() && !spoilt[run.Run] && run.Disturbed == "" })
+	kept := lo.Filter(fair, func(run *Run, _ int) bool { return run.isKept() })
+	if result.Forced || len(kept) == 0 {
 		return nil
 	}
-	b := &Baseline{ID: r.ID, Time: r.Time, Label: r.Label, Setup: result.Setup, Settings: result.Settings, Samples: map[string]Sample{}}
+	b := &Baseline{ID: r.ID, Time: r.Time, Label: r.Label, Setup: result.Setup, Settings: result.Settings, Samples: map[string]Sample{}, Output: outputOf(kept)}
 	if result.hasDrafter() {
 		b.FirstDrafts = result.firstDrafts()
 	}
-	for _, m := range rules.Metrics {
-		if !m.NeedsField {
-			b.Samples[m.Name] = m.Sample(fair, fair)
-		}
+	for _, m := range rules.checked() {
+		b.Samples[m.Name] = m.sampleOf(fair, kept)
 	}
 	return b
 }

@@ -151,6 +151,8 @@ func (m Metric) changeOf(before, after *Result) *Change {
 		c.Verdict = Better
 	case g.IsTie():
 		c.Verdict = Same
+	case g.restsOnLength():
+		c.Doubt = UnequalReplies
 	case m.mixesCounts(before, after):
 		c.Doubt = Estimated
 	case g.isBounded():

@@ -40,12 +40,13 @@ type Gap struct {
 	test   stats.Difference // positive where a is better
 	chance float64
 	// wander is the standard error that the machine adds between two benchmarks, which no number of rounds averages out.
-	wander float64
-	slack  float64 // for estimated token counts
-	a, b   float64 // the geometric means over the rounds
-	rounds int     // of the side that has fewer
-	isTime bool
-	scope  Scope
+	wander  float64
+	slack   float64 // for estimated token counts
+	a, b    float64 // the geometric means over the rounds
+	rounds  int     // of the side that has fewer
+	favours int     // the side that the lengths of the replies flatter: 1 for a, -1 for b
+	isTime  bool
+	scope   Scope
 }
 
 // SideBySide returns the gap between speeds that were measured in the same rounds. A 0 stands for none.
@@ -105,8 +106,9 @@ func (g Gap) margin() float64 {
 // gapBetween widens the margin where only one side has exact counts.
 func (m Metric) gapBetween(between func(a, b []float64) Gap, a, b entry) Gap {
 	g := m.gap(between, a.sample, b.sample, sharedPrompts(a.sample, b.sample))
+	g.favours = m.favours(outputOf(a.Runs), outputOf(b.Runs))
 	if m.mixesCounts(a.Result, b.Result) {
-		g.slack = math.Log(estimateFactor)
+		g.slack = math.Log(estimateFactor) + lo.Ternary(m.IsTime, 0, miscount(RunsOf(a.Result, b.Result)))
 	}
 	return g
 }
@@ -143,20 +145,27 @@ func (g Gap) Noise() *float64 { return lo.Ternary(g.isBounded(), new(percentOf(g
 func (g Gap) isBounded() bool { return g.test.Freedom > 0 }
 
 func (g Gap) reversed() Gap {
-	g.test.Log, g.a, g.b = -g.test.Log, g.b, g.a
+	g.test.Log, g.favours, g.a, g.b = -g.test.Log, -g.favours, g.b, g.a
 	return g
 }
 
 // leadsBy reports whether the rounds show a to be faster by more than a percentage, and that is more than the machine wanders by.
 func (g Gap) leadsBy(percent float64) bool {
-	return g.test.Log-g.test.Margin(g.chance)-g.slack > logOf(percent) && g.test.Log > g.margin()
+	return g.favours <= 0 && g.test.Log-g.test.Margin(g.chance)-g.slack > logOf(percent) && g.test.Log > g.margin()
 }
 
 // IsClear reports whether either side is surely faster.
 func (g Gap) IsClear() bool { return g.leadsBy(LeastLead) || g.reversed().leadsBy(LeastLead) }
 
 // IsTie reports whether the two are known to be close, which is more than that neither is clearly faster.
-func (g Gap) IsTie() bool { return math.Abs(g.test.Log)+g.margin() <= logOf(Matters) }
+func (g Gap) IsTie() bool { return g.favours == 0 && g.isClose() }
+
+func (g Gap) isClose() bool { return math.Abs(g.test.Log)+g.margin() <= logOf(Matters) }
+
+// restsOnLength reports whether the lengths of the replies may be what makes the lead, or the lack of one.
+func (g Gap) restsOnLength() bool {
+	return g.favours != 0 && (float64(g.favours)*g.test.Log >= 0 || g.isClose())
+}
 
 // roundsToSettle returns how many rounds like these would give a winner or a tie, or 0 if not even MaxRuns would.
 func (g Gap) roundsToSettle() int {

@@ -44,11 +44,11 @@ type loss struct {
 
 // Suspects reports whether a result may have regressed, so that it is worth measuring again.
 func (rules Rules) Suspects(now *Baseline, history []*Baseline) bool {
-	return lo.SomeBy(rules.Metrics, func(m Metric) bool {
+	return lo.SomeBy(rules.checked(), func(m Metric) bool {
 		overall, single := rules.losses(m, now, history)
 		// One prompt of several is slower by luck so often that it must be a regression already.
 		return worstOf(single, func(loss) bool { return true }) != nil || lo.SomeBy(overall, func(l loss) bool {
-			return l.isLarge() && l.test.Log-max(l.test.Error, l.wander) > logOf(Matters)
+			return l.isLarge() && l.favours <= 0 && l.test.Log-max(l.test.Error, l.wander) > logOf(Matters)
 		})
 	})
 }
@@ -57,7 +57,7 @@ func (rules Rules) Suspects(now *Baseline, history []*Baseline) bool {
 // greatest sure loss for each metric. The rounds from again on, which were made because it was suspect, must show the
 // loss by themselves. checked is false if no earlier result can serve.
 func (rules Rules) Regressions(subject Subject, now *Baseline, history []*Baseline, again int) (found []Regression, checked bool) {
-	for _, m := range rules.Metrics {
+	for _, m := range rules.checked() {
 		overall, single := rules.losses(m, now, history)
 		checked = checked || len(overall) > 0
 		anew := func(before, now []float64) Gap { return apart(before, lo.Drop(now, again-1)) }
@@ -91,9 +91,14 @@ func (rules Rules) losses(m Metric, now *Baseline, history []*Baseline) (overall
 		if rounds, _ := m.levels(before, current, prompts); len(lo.Compact(rounds)) < lo.Ternary(rules.IsLong, 1, 2) {
 			continue
 		}
-		overall = append(overall, loss{Gap: m.gap(apart, before, current, prompts), from: earlier, prompts: prompts})
+		on := func(prompts []string) loss {
+			g := m.gap(apart, before, current, prompts)
+			g.favours = m.favours(earlier.Output, now.Output)
+			return loss{g, earlier, prompts}
+		}
+		overall = append(overall, on(prompts))
 		for i := 0; i < len(prompts) && len(prompts) > 1 && !rules.IsLong && !rules.Together; i++ {
-			single = append(single, loss{Gap: m.gap(apart, before, current, prompts[i:i+1]), from: earlier, prompts: prompts[i : i+1]})
+			single = append(single, on(prompts[i:i+1]))
 		}
 	}
 	// History may show that the machine wanders more from day to day than from round to round.

@@ -22,6 +22,16 @@ type Metric struct {
 	CountsTokens bool
 	// NeedsField says that the figure means nothing without its rivals, so that history cannot keep it.
 	NeedsField bool
+	// CountsFailures says that its Sample takes the dropped runs too.
+	CountsFailures bool
+	// GrowsWithLength says that longer replies raise the figure at the same speed.
+	GrowsWithLength bool
+	IsShare         bool // in percent
+}
+
+// sampleOf takes all attempts, in order.
+func (m Metric) sampleOf(attempts, field []*Run) Sample {
+	return m.Sample(lo.Filter(attempts, func(r *Run, _ int) bool { return m.CountsFailures || r.isKept() }), field)
 }
 
 // A Sample holds a figure for each prompt, round by round. It is 0 where a round has none.

@@ -57,6 +57,7 @@ const (
 	NothingInCommon       // no prompt in any one round
 	Disturbed             // by live traffic, or one side more than the other
 	LeaderFailed          // more often than its rival
+	UnequalReplies        // their lengths may explain the figures
 	Estimated             // the lead is within the error of an estimated count
 	TooFewNew             // the replies of the other rounds were recalled
 	TooFewRounds
@@ -108,7 +109,7 @@ type entry struct {
 func (m Metric) entries(results ...*Result) []entry {
 	field := RunsOf(results...)
 	return lo.FilterMap(results, func(x *Result, _ int) (entry, bool) {
-		sample := m.Sample(x.Runs, field)
+		sample := m.sampleOf(x.Attempts(), field)
 		return entry{x, sample}, len(sample) > 0
 	})
 }
@@ -144,6 +145,8 @@ func (m Metric) duel(leader, rival entry) Verdict {
 		v.Winner = &Winner{leader.Contender, m.Name, g.Lead(), v.Interval}
 	case g.IsTie():
 		v.IsTie = true
+	case g.restsOnLength():
+		v.Doubt = UnequalReplies
 	case m.mixesCounts(leader.Result, rival.Result):
 		v.Doubt = Estimated
 	case g.isBounded():

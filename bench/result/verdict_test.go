@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -96,7 +97,8 @@ func TestTheSameWorkDecidesAReplay(t *testing.T) {
 	// Each waits so long for its first token, and then writes that many at that speed.
 	replayed := func(engine string, waitMs float64, tokens int, speed float64) *result.Result {
 		x := benchtest.Result(engine, benchtest.Speeds{"line 1": {speed, speed, speed}, "line 2": {speed, speed, speed}})
-		for _, run := range x.Runs {
+		for i, run := range x.Runs {
+			run.Time = time.Unix(60*int64(i), 0) // one after another
 			run.TTFTClientMs, run.CompletionTokens, run.DecodeTokPerSec, run.MaxTokens = &waitMs, &tokens, &speed, 101
 			run.DurationMs = waitMs + float64(tokens-1)/speed*1e3
 		}

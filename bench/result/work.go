@@ -11,7 +11,7 @@ import (
 // FullLengthRate is the tok/s that a reply would have shown had it run to its limit. The methodology divides N tokens
 // by N - 1 intervals, which flatters one that stops early.
 func FullLengthRate(r *Run) *float64 {
-	n, limit := float64(record.Or(r.CompletionTokens, 0)), float64(r.MaxTokens)
+	n, limit := float64(r.length()), float64(r.MaxTokens)
 	if r.TokPerSec == nil || n < 2 || n >= limit {
 		return r.TokPerSec
 	}
@@ -23,11 +23,11 @@ func FullLengthRate(r *Run) *float64 {
 func SameWork(runs, field []*Run) Figure {
 	longest := map[string]int{}
 	for _, r := range field {
-		longest[r.promptKey()] = max(longest[r.promptKey()], record.Or(r.CompletionTokens, 0))
+		longest[r.promptKey()] = max(longest[r.promptKey()], r.length())
 	}
 	msPerToken := cmp.Or(record.Or(medianOf(runs, tokenInterval), 0), lo.Max(ValuesOf(field, tokenInterval)))
 	return func(r *Run) *float64 {
-		return new(r.DurationMs + msPerToken*float64(longest[r.promptKey()]-record.Or(r.CompletionTokens, 0)))
+		return new(r.DurationMs + msPerToken*float64(longest[r.promptKey()]-r.length()))
 	}
 }
 

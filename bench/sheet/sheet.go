@@ -98,8 +98,11 @@ func (s *Sheet) Draw(c report.Chart) {
 
 // ChartOf returns an empty chart of a metric.
 func ChartOf(m result.Metric) report.Chart {
-	if m.IsTime {
+	switch {
+	case m.IsTime:
 		return Times(m.Title)
+	case m.IsShare:
+		return report.Chart{Title: m.Title, Unit: "%", Better: "higher"}
 	}
 	return Speeds(m.Title)
 }

@@ -69,7 +69,7 @@ var (
 	EstimatedTokens = define("estimated_tokens", "Token counts are estimates",
 		inSome+"the engine gave no token count, so speeds (~) rest on characters / 4 and can be far off.", "Use a version that reports usage.")
 	EarlyStop = define("early_stop", "Replies stopped early",
-		inSome+"the model stopped before half of its token limit.", "Short replies read a little fast, which the verdicts allow for; use a prompt that it answers at length.")
+		inSome+"the model stopped before half of its token limit.", "Short replies read a little fast and make a lighter load, and win nothing by it; use a prompt that it answers at length.")
 	ContextUnverified = define("context_unverified", "The size of a prompt is a guess",
 		inSome+"the engine did not count the prompt, so its size is a guess and a cut would go unseen.", "Check the engine's context length.")
 	Unstable = define("unstable", "Speed varied between runs", "%s: speed varied by %s between runs.", "Close other programs, or raise --runs.")
@@ -82,7 +82,7 @@ var (
 	NotStored = define("not_stored", "The database lacks this benchmark",
 		"This benchmark is not stored in full: %v.", "Keep it with --export, and see `asiai-proxy doctor`.")
 	NoBaseline = define("no_baseline", "Nothing to check for a regression against", "%s was not checked for a regression.",
-		"That takes an earlier benchmark of the same kind with --runs 2 or more (a replay may have 1), and runs in both that were neither throttled nor disturbed.")
+		"That takes an earlier benchmark with the same prompts, token limits and --requests, with token counts in both or in neither, and --runs 2 or more (a replay may have 1). Throttled or disturbed runs do not count.")
 	Rebuilt = define("rebuilt", "Worked out again after damage", "This benchmark's report was lost to damage in the database.",
 		"Its figures are worked out again from its runs; its warnings, load times and mean watts are gone.")
 )
@@ -106,7 +106,7 @@ var (
 var (
 	Unmatched     = define("unmatched", "A result has no counterpart", "%s is only in benchmark %d.", "Run both alike to compare it.")
 	PromptsDiffer = define("prompts_differ", "The two ran different prompts",
-		"%s ran other prompts or token limits in the two, so there is no verdict.", "Run both alike.")
+		"%s ran other prompts, token limits or --requests in the two, so there is no verdict.", "Run both alike.")
 	WorkloadsDiffer = define("workloads_differ", "The two are different workloads",
 		"One is a %s benchmark and the other a %s one.", "Compare two of the same workload.")
 	MetricsVersion = define("metrics_version", "The two use different formulas",

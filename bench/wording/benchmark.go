@@ -33,7 +33,7 @@ func Benchmark(r *result.Report) report.Document {
 		d.Regressions = append(d.Regressions, regression.Message)
 	}
 	if len(r.Results) == 0 {
-		d.Verdicts = []string{"No run finished."}
+		d.Verdicts = []string{"No run was usable."}
 		return *d
 	}
 	w.Describe(s)
@@ -47,7 +47,17 @@ func Benchmark(r *result.Report) report.Document {
 			d.Verdicts = append(d.Verdicts, verdict.Message)
 		}
 	}
+	if len(r.Verdicts) > 0 && len(r.ByPoint()) > 1 {
+		d.Verdicts = append(d.Verdicts, overall(r))
+	}
 	return *d
+}
+
+func overall(r *result.Report) string {
+	if r.Winner == nil {
+		return "Overall: none wins at every step."
+	}
+	return "Overall: " + sheet.Label(r, r.Winner.Contender) + " wins at every step."
 }
 
 func circumstances(r *result.Report) string {

@@ -60,7 +60,8 @@ func size(c result.Change) string {
 
 var doubts = map[result.Doubt]string{
 	result.NothingInCommon: "no prompt in common", result.Disturbed: "disturbed", result.LeaderFailed: "the faster failed more often",
-	result.Estimated: "counts are estimated", result.TooFewRounds: "too few runs to tell", result.TooNoisy: "cannot tell yet",
+	result.UnequalReplies: "replies differ in length",
+	result.Estimated:      "counts are estimated", result.TooFewRounds: "too few runs to tell", result.TooNoisy: "cannot tell yet",
 }
 
 func howChanged(c result.Change) string { return cmp.Or(doubts[c.Doubt], c.Verdict) }

@@ -56,6 +56,7 @@ func remarks(r *result.Report, of *result.Result) string {
 	}
 	add(r.Winner != nil && r.Winner.Contender == of.Contender, "winner")
 	add(slices.ContainsFunc(r.Regressions, func(x result.Regression) bool { return x.Contender == of.Contender }), "regression")
+	add(slices.ContainsFunc(r.Failed, func(x *result.Result) bool { return x.Contender == of.Contender }), "a step failed")
 	add(of.Forced, "forced")
 	add(record.Or(of.ThermalSpeedLimit, 100) < 100, "throttled")
 	add(of.Disturbed != "", "disturbed")

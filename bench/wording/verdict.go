@@ -50,6 +50,8 @@ func doubt(v result.Verdict) string {
 		return ", but other work on the machine may have slowed one more than the other"
 	case v.Doubt == result.LeaderFailed:
 		return ", but it failed more often"
+	case v.Doubt == result.UnequalReplies:
+		return ", but their replies differ in length, which may explain it"
 	case v.Doubt == result.Estimated:
 		return ", but one of them has only estimated token counts"
 	case v.Doubt == result.TooFewNew:

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"asiai-proxy/bench/plan"
 	"asiai-proxy/bench/result"
 	"asiai-proxy/bench/sheet"
 	"asiai-proxy/internal/dialect"
+	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 )
 
@@ -106,7 +109,7 @@ func describeCache(s *sheet.Sheet) {
 		chart.AddBar(name+", later turns", "later", result.ValuesOf(later, result.ClientTTFT))
 		if x.Cache.Verdict != "" {
 			s.Doc.Verdicts = append(s.Doc.Verdicts, fmt.Sprintf("%s %s: the first turn starts after %s, later ones after %s.",
-				name, does[x.Cache.Verdict], sheet.Millis(x.Cache.ColdTTFTMs), sheet.Millis(x.Cache.CachedTTFTMs)))
+				name+lo.Ternary(x.Cache.ReusedSource == record.FromEstimate, " is timed as if it", ""), does[x.Cache.Verdict], sheet.Millis(x.Cache.ColdTTFTMs), sheet.Millis(x.Cache.CachedTTFTMs)))
 		}
 	}
 	s.Draw(chart)

@@ -22,7 +22,9 @@ import (
 
 var (
 	speed = result.Metric{Name: "tok_per_sec", Title: "tok/s", Sample: result.Each(result.FullLengthRate), CountsTokens: true}
-	ttft  = result.Metric{Name: "ttft_client_ms", Title: "TTFT", IsTime: true, Sample: result.Each(result.ClientTTFT)}
+	// measuredSpeed is for charts, which show what the tables do.
+	measuredSpeed = result.Metric{Title: speed.Title, Sample: result.Each(result.TokPerSec)}
+	ttft          = result.Metric{Name: "ttft_client_ms", Title: "TTFT", IsTime: true, Sample: result.Each(result.ClientTTFT)}
 	// Where requests differ widely, a median would hide the few long waits that make up most of the waiting.
 	meanTTFT = result.Metric{Name: ttft.Name, Title: "Mean TTFT", IsTime: true, Sample: ttft.Sample, Total: stats.Mean}
 )
@@ -52,7 +54,7 @@ var (
 	uncounted = result.Check{Warning: warning.ContextUnverified, Applies: func(r *result.Run) bool { return r.PromptTokens == nil }}
 	noRate    = result.Check{Warning: warning.NoRate, Applies: func(r *result.Run) bool { return record.Or(r.TokPerSec, 0) <= 0 }}
 	earlyStop = result.Check{Warning: warning.EarlyStop, Applies: func(r *result.Run) bool {
-		return r.FinishReason != "length" && float64(record.Or(r.CompletionTokens, 0)) < fullReply*float64(r.MaxTokens)
+		return !r.ReachedLimit() && float64(record.Or(r.CompletionTokens, 0)) < fullReply*float64(r.MaxTokens)
 	}}
 )
 

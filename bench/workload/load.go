@@ -26,7 +26,7 @@ const (
 )
 
 var totalSpeed = result.Metric{
-	Name: "total_tok_per_sec", Title: "Total tok/s", CountsTokens: true,
+	Name: "total_tok_per_sec", Title: "Total tok/s", CountsTokens: true, CountsFailures: true, GrowsWithLength: true,
 	Sample: func(runs, _ []*result.Run) result.Sample { return result.TotalRates(runs) },
 }
 

@@ -30,7 +30,7 @@ func describeReplay(s *sheet.Sheet) {
 		chart.AddBar(s.Label(x), "", lo.Compact([]float64{work[x].TotalMs}))
 	}
 	s.Draw(chart)
-	s.DrawBars(speed)
+	s.DrawBars(measuredSpeed)
 	s.Note("Times are for one round of the %s that all answered; waiting is for first tokens. tok/s and TTFT are medians.", report.Count(work[s.Results[0]].Requests, "request"))
 	if len(s.Results) > 1 {
 		s.Note("A reply that stopped early counts as if it had gone on as long as the longest, so that all did the same work.")

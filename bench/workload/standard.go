@@ -31,6 +31,6 @@ func describeStandard(s *sheet.Sheet) {
 		}),
 		sheet.CV, report.Left("Stability", func(x *result.Result) string { return x.Stability }), sheet.TTFT, sheet.Prefill,
 	))
-	s.DrawBars(speed, ttft)
+	s.DrawBars(measuredSpeed, ttft)
 	s.Note("tok/s, TTFT and prefill are medians. TTFT is the client's, on prompts that no cache has seen.")
 }

@@ -153,7 +153,7 @@ func TestCacheConversation(t *testing.T) {
 	if promptOf(s.requests[0].Call) == promptOf(s.requests[4].Call) || *r.Results[0].MedianPromptTokens < 3000 {
 		t.Errorf("the conversations open alike, or are short: %v tokens", *r.Results[0].MedianPromptTokens)
 	}
-	want.Says(t, described(r), "~0%", "e reads the whole prompt again on each turn", "e, later turns")
+	want.Says(t, described(r), "~0%", "e is timed as if it reads the whole prompt again on each turn", "e, later turns")
 }
 
 func TestConcurrencyKeepsThatManyRequestsWithTheEngine(t *testing.T) {

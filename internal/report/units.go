@@ -80,8 +80,11 @@ func SignedPercent(n float64) string {
 
 // InUnit gives a number with its unit, or a time in the one that suits it.
 func InUnit(n float64, unit string) string {
-	if unit == "ms" {
+	switch unit {
+	case "ms":
 		return Millis(n)
+	case "%":
+		return Number(n) + unit
 	}
 	return Number(n) + " " + unit
 }
