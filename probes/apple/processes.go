@@ -3,6 +3,7 @@ package apple
 import (
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
@@ -40,6 +41,9 @@ func Processes(paths Paths) (process.System, error) {
 }
 
 func (*processes) List() ([]process.Process, error) { return listProcesses() }
+
+// UnifiedMemory does not hold for an Intel Mac, on which engines run on the CPU.
+func (*processes) UnifiedMemory() bool { return runtime.GOARCH == "arm64" }
 
 func (*processes) Args(pid int) []string {
 	args, _ := parseProcArgs(rawProcArgs(pid))

@@ -22,6 +22,8 @@ type System interface {
 	Memory(pid int) (Memory, error)
 	// CPUTime is asked only of processes that List has given.
 	CPUTime(pid int) (CPUTime, bool)
+	// UnifiedMemory reports whether what a process has on the GPU is part of its footprint.
+	UnifiedMemory() bool
 }
 
 // A Process is one line of the system's table.
@@ -85,6 +87,8 @@ type Engine struct {
 	// Runner is Ollama's: mlx, ollama-engine, llama.cpp or llama-server. It is empty while no
 	// model is loaded, and while models run on different ones.
 	Runner string `json:"runner,omitempty"`
+	// Unified is set where the footprint includes what is on the GPU.
+	Unified bool `json:"-"`
 }
 
 // Engine describes the engine of a kind that listens on a port.
@@ -172,6 +176,7 @@ func (t *Table) addMemory(engine *Engine, tree []int) {
 	}
 	if whole {
 		engine.FootprintBytes, engine.ResidentBytes = &sum.Footprint, &sum.Resident
+		engine.Unified = t.system.UnifiedMemory()
 	}
 	if gpu > 0 {
 		engine.GPUBytes = &gpu
@@ -192,15 +197,17 @@ func (t *Table) runner(pids []int) string {
 }
 
 // Fill sets the record's resident size and, where the engine itself gave none, its runner and
-// an estimate of VRAM: what NVML counts, or else the footprint.
+// an estimate of VRAM: what NVML counts, or with unified memory the footprint.
 func (e Engine) Fill(rec *record.Record) {
 	rec.ResidentBytes = e.ResidentBytes
 	if rec.Runner == "" {
 		rec.Runner = e.Runner
 	}
-	for _, estimate := range []*int64{e.GPUBytes, e.FootprintBytes} {
-		if rec.VRAMBytes == nil && estimate != nil {
-			rec.VRAMBytes, rec.VRAMSource = estimate, record.FromEstimate
-		}
+	estimate := e.GPUBytes
+	if e.Unified {
+		estimate = e.FootprintBytes
+	}
+	if rec.VRAMBytes == nil && estimate != nil {
+		rec.VRAMBytes, rec.VRAMSource = estimate, record.FromEstimate
 	}
 }

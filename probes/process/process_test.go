@@ -123,9 +123,27 @@ func TestFillPrefersTheEngineThenNVML(t *testing.T) {
 	engine.Fill(&untold)
 	engine.GPUBytes = nil
 	engine.Fill(&withoutGPU)
-	got := fmt.Sprintln(*told.VRAMBytes, told.VRAMSource, *untold.VRAMBytes>>30, untold.VRAMSource, *withoutGPU.VRAMBytes>>10, *told.ResidentBytes>>10, told.Runner)
-	if want := "7 engine 5 estimate 1010 2020 llama-server\n"; got != want {
+	got := fmt.Sprintln(*told.VRAMBytes, told.VRAMSource, *untold.VRAMBytes>>30, untold.VRAMSource, withoutGPU.VRAMBytes, *withoutGPU.ResidentBytes>>10, told.Runner)
+	if want := "7 engine 5 estimate <nil> 2020 llama-server\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+type unified struct{ process.System }
+
+func (unified) UnifiedMemory() bool { return true }
+
+func TestWithUnifiedMemoryTheFootprintIsVRAM(t *testing.T) {
+	root := t.TempDir()
+	writeProcs(t, root, proc{10, 1, "ollama serve"})
+	table, err := (&process.Machine{Root: root}).Scan(unified{sysfs.Processes(root)}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rec record.Record
+	table.Engine("ollama", 11434).Fill(&rec)
+	if record.Or(rec.VRAMBytes, 0) != 10<<10 || rec.VRAMSource != record.FromEstimate {
+		t.Errorf("got %+v", rec)
 	}
 }
 

@@ -14,6 +14,7 @@ func (name thisProcessAs) List() ([]Process, error) {
 }
 func (thisProcessAs) Environ(int) []string        { return nil }
 func (thisProcessAs) CPUTime(int) (CPUTime, bool) { return CPUTime{}, false }
+func (thisProcessAs) UnifiedMemory() bool         { return false }
 func (thisProcessAs) Args(int) []string           { return nil }
 func (thisProcessAs) Memory(int) (Memory, error)  { return Memory{}, nil }
 

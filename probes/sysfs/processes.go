@@ -67,6 +67,8 @@ func (p processes) CPUTime(pid int) (process.CPUTime, bool) {
 	return times, ok
 }
 
+func (processes) UnifiedMemory() bool { return false }
+
 func (p processes) Args(pid int) []string { return p.words(pid, "cmdline") }
 
 func (p processes) Environ(pid int) []string { return p.words(pid, "environ") }
