@@ -26,6 +26,9 @@ const (
 	Metrics = "metrics"
 )
 
+// The port that OTLP gives to HTTP.
+const httpPort = "4318"
+
 // An Endpoint is where one signal goes. The exporters read the other OTEL_* variables themselves.
 type Endpoint struct {
 	Signal string
@@ -83,7 +86,7 @@ func findEndpoint(signal, shorthand string) (*Endpoint, error) {
 	e := &Endpoint{Signal: signal}
 	switch protocol := strings.ToLower(either("PROTOCOL")); protocol {
 	case "":
-		e.GRPC = shorthand == "" || u.Port() != "4318" // the port that OTLP gives to HTTP
+		e.GRPC = u.Port() != httpPort && strings.Trim(u.Path, "/") == "" // gRPC has no use for a path
 	case "grpc":
 		e.GRPC = true
 	case "http/protobuf", "http/json":

@@ -16,6 +16,7 @@ import (
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"asiai-proxy/internal/dev/otlptest"
+	"asiai-proxy/internal/dev/want"
 	"asiai-proxy/internal/logging"
 	"asiai-proxy/internal/record"
 )
@@ -77,6 +78,7 @@ func TestTheStandardVariables(t *testing.T) {
 		"off until there is an endpoint": {nil, "false false []"},
 		"gRPC by default":                {overGRPC, "true true []"},
 		"HTTP":                           {[]string{endpoint + "=HTTP/base/", overHTTP}, "true true [/base/v1/metrics /base/v1/traces]"},
+		"a path means HTTP":              {[]string{endpoint + "=HTTP/otlp"}, "true true [/otlp/v1/metrics /otlp/v1/traces]"},
 		"one signal's own settings": {[]string{
 			overGRPC[0], "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=HTTP/my-traces", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf",
 			"OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-team=a%20b",
@@ -128,6 +130,32 @@ func TestEndpointsAsPeopleWriteThem(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "udp")
 	if _, err := FindEndpoints("localhost:1"); err == nil || !strings.Contains(err.Error(), `"udp"; grpc, http/protobuf`) {
 		t.Error(err)
+	}
+}
+
+func TestTheURLChoosesTheProtocolUnlessTheVariableDoes(t *testing.T) {
+	for _, c := range []struct{ given, protocol, forBoth, forOne string }{
+		{"http://host:4317", "", "http://host:4317 (gRPC)", "http://host:4317 (gRPC)"},
+		{"https://host/", "", "https://host/ (gRPC)", "https://host/ (gRPC)"},
+		{"http://host:4318", "", "http://host:4318/v1/traces (HTTP)", "http://host:4318/ (HTTP)"},
+		{"[::1]:4318/", "", "http://[::1]:4318/v1/traces (HTTP)", "http://[::1]:4318/ (HTTP)"},
+		{"host/otlp", "", "https://host/otlp/v1/traces (HTTP)", "https://host/otlp (HTTP)"},
+		{"http://host:4318/otlp", "grpc", "http://host:4318/otlp (gRPC)", "http://host:4318/otlp (gRPC)"},
+		{"http://host:4317", "http/protobuf", "http://host:4317/v1/traces (HTTP)", "http://host:4317/ (HTTP)"},
+	} {
+		for way, to := range map[string]string{"--otlp": c.forBoth, "OTEL_EXPORTER_OTLP_ENDPOINT": c.forBoth, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": c.forOne} {
+			t.Run(way+"="+c.given, func(t *testing.T) {
+				t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", c.protocol)
+				shorthand := c.given
+				if way != "--otlp" {
+					shorthand = ""
+					t.Setenv(way, c.given)
+				}
+				e, err := findEndpoint(Traces, shorthand)
+				want.NoError(t, err)
+				want.Equal(t, "endpoint", e.String(), "traces to "+to)
+			})
+		}
 	}
 }
 
