@@ -116,7 +116,7 @@ func TestTLSOnBothSides(t *testing.T) {
 	r.url, r.client = "https://"+r.address, secure.Client()
 	for range 2 {
 		equal(t, "body", r.post(chatPath, streamed).body, word+stop)
-		r.record(record.OK)
+		equal(t, "scheme", r.record(record.OK).Request.Scheme, "https")
 		await(t, r.began)
 	}
 

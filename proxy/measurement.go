@@ -39,9 +39,28 @@ func (x *exchange) startRecord() {
 	rec.Kind, rec.API, rec.MetricsVersion = record.Live, x.api.Name, record.MetricsVersion
 	rec.Request.Received, rec.Request.Operation = x.ctx.Time(), x.api.Operation
 	rec.Request.Route = dialect.RouteIn(x.path)
+	rec.Request.Path, rec.Request.Scheme = x.shownPath(rec.Request.Route), "http"
+	if x.server.Certificate != nil {
+		rec.Request.Scheme = "https"
+	}
 	// What stands if the exchange ends in a panic.
 	rec.Outcome, rec.Error = record.Cancelled, "the proxy failed while relaying"
 	x.rec, x.sent = rec, time.Now()
+}
+
+// shownPath returns the path with only the parts that the proxy knows. A base URL may hold a key in any other.
+func (x *exchange) shownPath(route string) string {
+	const redacted = "REDACTED" // as OpenTelemetry's conventions write it
+	if x.path != route {
+		route = "/" + redacted + route
+	}
+	switch {
+	case x.pin == "":
+		return route
+	case x.engine == nil:
+		return PinPrefix + redacted + route
+	}
+	return PinPrefix + x.pin + route
 }
 
 // startClock is called just before the request is written.

@@ -194,3 +194,21 @@ func TestABenchmarksRequestsLeaveNoRecord(t *testing.T) {
 	r.post(chatPath, `{"model":"alpha"}`, "Via", "1.1 another-proxy")
 	equal(t, "the only record's model", r.record(record.OK).Model, "alpha")
 }
+
+func TestTheRecordedPathHoldsNoKey(t *testing.T) {
+	r := start(t, "mine="+serveEngine(t, captures.Ollama(t), saying("ollama")))
+	for target, path := range map[string]string{
+		chatPath + "?key=SECRET":                  chatPath,
+		"http://localhost" + chatPath + "?SECRET": chatPath,
+		"/SECRET/.." + chatPath:                   chatPath,
+		"/SECRET" + chatPath:                      "/REDACTED" + chatPath,
+		"/_asiai/to/mine" + chatPath + "?SECRET":  "/_asiai/to/mine" + chatPath,
+		"/_asiai/to/mine/SECRET" + chatPath:       "/_asiai/to/mine/REDACTED" + chatPath,
+	} {
+		contains(t, r.dial(rawPost(target, `{"model":"tiny"}`)).until("\r\n\r\n"), "200 OK")
+		got := r.record(record.OK).Request
+		equal(t, target, got.Scheme+" "+got.Path, "http "+path)
+	}
+	r.post("/_asiai/to/SECRET"+chatPath, `{"model":"tiny"}`)
+	equal(t, "no such engine", r.record(record.Unreachable).Request.Path, "/_asiai/to/REDACTED"+chatPath)
+}

@@ -33,6 +33,8 @@ const (
 	keyHTTPMethod    attribute.Key = "http.request.method"
 	keyHTTPRoute     attribute.Key = "http.route"
 	keyHTTPStatus    attribute.Key = "http.response.status_code"
+	keyURLPath       attribute.Key = "url.path"
+	keyURLScheme     attribute.Key = "url.scheme"
 	keyServerAddress attribute.Key = "server.address"
 	keyServerPort    attribute.Key = "server.port"
 	keyErrorType     attribute.Key = "error.type"

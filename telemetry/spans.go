@@ -56,6 +56,8 @@ func (t *Telemetry) exportSpans(r *record.Record, a attributes) attributes {
 	if r.Kind != record.Bench {
 		var server trace.Span
 		a = append(a, keyHTTPMethod.String(http.MethodPost), keyHTTPRoute.String(r.Request.Route))
+		a.text(keyURLPath, r.Request.Path)
+		a.text(keyURLScheme, r.Request.Scheme)
 		a.text(keyClient, r.Client)
 		if r.Status != 0 {
 			a = append(a, keyHTTPStatus.Int(r.Status))

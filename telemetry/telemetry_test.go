@@ -30,7 +30,7 @@ func measured(change func(*record.Record)) *record.Record {
 		Timing:  record.Timing{TTFTMs: new(40.0), TTFTSource: record.FromServer, TTFTClientMs: new(250.0), DurationMs: 450},
 		Rates:   record.Rates{TokPerSec: new(45.0), DecodeTokPerSec: new(40.0), DecodeSource: record.FromClient},
 		Trace:   record.Trace{ID: [16]byte{1}, ServerSpan: [8]byte{2}, ClientSpan: [8]byte{3}, Sampled: true},
-		Request: record.Request{Received: now, Route: "/api/chat", Operation: "chat"},
+		Request: record.Request{Received: now, Route: "/api/chat", Path: "/_asiai/to/mine/api/chat", Scheme: "https", Operation: "chat"},
 	}
 	if change != nil {
 		change(r)
@@ -190,6 +190,11 @@ func TestFiguresKeepTheirMeaning(t *testing.T) {
 			t.Errorf("%s is %v, want %v", n.name, got, want)
 		}
 	}
+}
+
+func TestTheServerSpanHasWhatTheConventionsRequire(t *testing.T) {
+	_, got := spanOf(t, export(t, overGRPC, measured(nil)), traces.Span_SPAN_KIND_SERVER)
+	want.Equal(t, "request", got["http.request.method"]+" "+got["url.scheme"]+" "+got["url.path"], "POST https /_asiai/to/mine/api/chat")
 }
 
 func TestEstimatesStayOutOfUsageAndRates(t *testing.T) {

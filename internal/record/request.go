@@ -20,6 +20,8 @@ type Trace struct {
 type Request struct {
 	Received  time.Time
 	Route     string // the path's template, such as /v1/chat/completions
+	Path      string // the client's path, with nothing in it that could be a key
+	Scheme    string // http or https, from the client to the proxy
 	Operation string // chat, text_completion or embeddings
 	Tag       string // the X-Asiai-Tag header, by which a sender in this process finds its records
 	Model     string // as the client spelled it

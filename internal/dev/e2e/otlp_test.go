@@ -66,7 +66,10 @@ func checkSpans(t *testing.T, spans, record gjson.Result) {
 	t.Helper()
 	const serverKind, clientKind = 2, 3
 	server := spans.Get(`#(name=="POST /v1/chat/completions")`)
-	expect(t, server, fields{"kind": serverKind, "traceId": record.Get("trace_id"), "parentSpanId": callerSpan})
+	expect(t, server, fields{
+		"kind": serverKind, "traceId": record.Get("trace_id"), "parentSpanId": callerSpan,
+		attribute("url.path"): "/v1/chat/completions", attribute("url.scheme"): "http",
+	})
 	client := spans.Get(`#(name=="chat tiny")`)
 	expect(t, client, fields{
 		"kind": clientKind, "traceId": record.Get("trace_id"), "parentSpanId": server.Get("spanId"),
