@@ -63,10 +63,12 @@ func TestMacSnapshot(t *testing.T) {
 		watch.Stop(t.Context())
 		diff(t, sensor.State{
 			Condition:    sensor.Condition{Thermal: "nominal", Pressure: "normal", PowerMode: "automatic", Supply: "mains"},
-			GPUs:         []sensor.GPUState{{ID: "gpu", Busy: new(0.75)}},
+			GPUs:         []sensor.GPUState{{ID: "gpu", Busy: new(0.75), ClockMHz: new(probetest.GPUClockMHz)}},
 			Temperatures: []sensor.Temperature{{ID: "cpu", Celsius: 62.5}, {ID: "gpu", Celsius: 71.5}},
 			MemoryTotal:  new(int64(64 * gib)), MemoryUsed: new(int64(25 * gib)), SwapUsed: new(int64(5 * gib)),
+			SwapIn: new(int64(0)), SwapOut: new(int64(0)),
 		}, snapshot.State)
+		diff(t, new(probetest.SystemWatts), snapshot.SystemWatts)
 		watts := map[string]float64{}
 		for _, rail := range snapshot.Rails {
 			watts[rail.Name] = rail.Watts
@@ -115,7 +117,7 @@ func TestMissingLibraryOrSymbolCostsItsReadingOnly(t *testing.T) {
 		diff(t, map[string]probes.Status{
 			"power (IOReport)": probes.Broken, "battery": probes.Broken, "die temperature (SMC)": probes.Broken,
 			"thermal level": probes.Working, "memory pressure": probes.Working, "memory and swap": probes.Working,
-			"power mode (pmset)": probes.Working,
+			"power mode (pmset)": probes.Working, "swap traffic": probes.Working, "system power (SMC)": probes.Broken,
 		}, statuses(health))
 		if !strings.Contains(health[0].Reason, "has no function IOReport") {
 			t.Errorf("the reason is %q", health[0].Reason)
@@ -131,14 +133,14 @@ func TestNVIDIAFillsARecord(t *testing.T) {
 		s := probetest.Open(t, gpu.Config())
 		rec := settle(t, request(s, 2*time.Second), record.Record{})
 		wantWatts(t, map[string]float64{"gpu": 40}, rec.WattsByRail)
-		diff(t, "nvml", rec.PowerSource)
+		diff(t, []any{"nvml", new(probetest.GPUClockMHz)}, []any{rec.PowerSource, rec.GPUClockMHz})
 	})
 }
 
 func TestEveryMissingSensorSaysWhy(t *testing.T) {
 	s := probetest.Open(t, probes.Config{Platform: "linux", NVML: "/no/such/library", Root: t.TempDir()})
 	health := s.Health(t.Context())
-	diff(t, 10, len(health))
+	diff(t, 11, len(health))
 	for _, h := range health {
 		if h.Status == probes.Working || h.Reason == "" || h.Fix == "" {
 			t.Errorf("%+v", h)
@@ -151,7 +153,7 @@ func TestThisMachine(t *testing.T) {
 	host, snapshot := s.Host(), s.Snapshot()
 	name, _ := os.Hostname()
 	diff(t, []any{name, runtime.GOARCH, &host.MemoryBytes}, []any{host.Name, host.Arch, snapshot.MemoryTotal})
-	if used := record.Or(snapshot.MemoryUsed, 0); used <= 0 || used > host.MemoryBytes || host.OSVersion == "" {
+	if used := record.Or(snapshot.MemoryUsed, 0); used <= 0 || used > host.MemoryBytes || host.OSVersion == "" || snapshot.SwapIn == nil {
 		t.Errorf("%d bytes used on %+v", used, host)
 	}
 }

@@ -77,9 +77,12 @@ func (s *Sampler) run(p *poller) {
 		defer device.Close()
 		slot.sensor = device
 		opened++
+		if slot.Energy {
+			s.metered.Store(true)
+		}
 	}
 	if p == s.energy {
-		s.metered.Store(opened > 0)
+		s.sampled.Store(opened > 0)
 	}
 	s.read(p, true)
 	close(p.ready)

@@ -24,12 +24,14 @@ type Sampler struct {
 	start   time.Time
 	linger  time.Duration
 	ledger  *energy.Ledger
+	system  *energy.Ledger // of the whole machine's watts, which are no rail
 	host    func() Host
 	machine *process.Machine
 
 	slots         []*slot
 	energy, state *poller
 	metered       atomic.Bool  // an energy sensor opened
+	sampled       atomic.Bool  // any sensor of the energy poller did
 	watchers      atomic.Int32 // open Watches
 	quit          chan struct{}
 	closing       sync.Once
@@ -38,6 +40,7 @@ type Sampler struct {
 	readAt     time.Time
 	latest     sensor.State
 	conditions conditionLog
+	activity   activityLog
 }
 
 // Open starts a Sampler and returns at once; the sensors open in the background. One that is
@@ -45,19 +48,21 @@ type Sampler struct {
 func Open(config Config) *Sampler {
 	config = config.withDefaults()
 	s := &Sampler{
-		config:  config,
-		start:   time.Now(),
-		linger:  lingerIntervals * config.Interval,
-		ledger:  energy.NewLedger(config.Interval),
-		host:    sync.OnceValue(config.host),
-		machine: &process.Machine{Root: config.Root},
-		energy:  newPoller(config.Interval, energyRestCadence*config.Interval),
-		state:   newPoller(stateCadence*config.Interval, stateRestCadence*config.Interval),
-		quit:    make(chan struct{}),
+		config:   config,
+		start:    time.Now(),
+		linger:   lingerIntervals * config.Interval,
+		ledger:   energy.NewLedger(config.Interval),
+		system:   energy.NewLedger(config.Interval),
+		activity: activityLog{gpus: map[string]*gpuLog{}},
+		host:     sync.OnceValue(config.host),
+		machine:  &process.Machine{Root: config.Root},
+		energy:   newPoller(config.Interval, energyRestCadence*config.Interval),
+		state:    newPoller(stateCadence*config.Interval, stateRestCadence*config.Interval),
+		quit:     make(chan struct{}),
 	}
 	for _, probe := range config.probes() {
 		slot, p := &slot{Probe: probe}, s.state
-		if probe.Energy {
+		if probe.Energy || probe.Often {
 			p = s.energy
 		}
 		s.slots, p.slots = append(s.slots, slot), append(p.slots, slot)
@@ -102,14 +107,22 @@ func (s *Sampler) keep(slot *slot, state sensor.State, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slot.state, slot.err = state, err
+	s.activity.add(time.Since(s.start), state)
 }
 
 func (s *Sampler) observe(counters []sensor.Counter) {
-	updates := make([]energy.Update, len(counters))
-	for i, c := range counters {
-		updates[i] = energy.Update{ID: c.ID, Source: c.Source, Rail: c.Rail, Joules: c.Joules, At: c.At.Sub(s.start), Lag: c.Lag}
+	var rails, system []energy.Update
+	for _, c := range counters {
+		update := energy.Update{ID: c.ID, Source: c.Source, Rail: c.Rail, Joules: c.Joules, At: c.At.Sub(s.start), Lag: c.Lag}
+		if c.Rail == sensor.System {
+			system = append(system, update)
+		} else {
+			rails = append(rails, update)
+		}
 	}
-	s.ledger.Observe(time.Since(s.start), updates)
+	now := time.Since(s.start)
+	s.system.Observe(now, system)
+	s.ledger.Observe(now, rails) // last, since windows settle by it
 }
 
 // publish joins what the sensors last said.

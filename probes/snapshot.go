@@ -10,8 +10,9 @@ import (
 
 // A Snapshot is the machine at one time. Its slices and pointers are shared: do not change them.
 type Snapshot struct {
-	Time  time.Time     `json:"time,omitzero"`
-	Rails []energy.Rail `json:"rails,omitempty"` // the working ones only
+	Time        time.Time     `json:"time,omitzero"`
+	Rails       []energy.Rail `json:"rails,omitempty"`        // the working ones only
+	SystemWatts *float64      `json:"system_watts,omitempty"` // the whole machine, of which the rails are parts
 	sensor.State
 	ThermalSpeedLimit *int `json:"thermal_speed_limit,omitempty"` // percent, derived from the level
 }
@@ -20,9 +21,13 @@ type Snapshot struct {
 // minute old, and just after Open they are empty.
 func (s *Sampler) Snapshot() Snapshot {
 	rails, _ := s.ledger.Rails()
+	var systemWatts *float64
+	if system, _ := s.system.Rails(); len(system) > 0 {
+		systemWatts = &system[0].Watts
+	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return Snapshot{Time: s.readAt, Rails: rails, State: s.latest, ThermalSpeedLimit: s.latest.Thermal.SpeedLimit()}
+	return Snapshot{Time: s.readAt, Rails: rails, SystemWatts: systemWatts, State: s.latest, ThermalSpeedLimit: s.latest.Thermal.SpeedLimit()}
 }
 
 // Refresh reads every sensor once, now. One reading tells the machine's condition, but is too

@@ -30,7 +30,7 @@ func (s *Sampler) Begin(at time.Time) *Window {
 	var idle time.Duration
 	w.from, idle = s.ledger.Clock.Begin(w.began)
 	// A reading at the edge keeps the idle time before it out of the request's figures.
-	if idle >= s.energy.busy && s.metered.Load() {
+	if idle >= s.energy.busy && s.sampled.Load() {
 		s.energy.nudge()
 	}
 	if idle >= s.state.busy {
@@ -54,7 +54,7 @@ func (w *Window) End(at time.Time) {
 }
 
 func (w *Window) measurable() bool {
-	return w.to.At-w.from.At >= w.sampler.config.Interval && w.sampler.metered.Load()
+	return w.to.At-w.from.At >= w.sampler.config.Interval && w.sampler.sampled.Load()
 }
 
 // Settled says whether to Fill now: the window has ended, and its readings are in, or none
@@ -96,7 +96,18 @@ func (w *Window) Fill(rec *record.Record) {
 	// While the machine sleeps, the clock stops and some counters do not.
 	if w.measurable() && !slices.Contains(rec.Caveats, record.ClockJump) {
 		w.fillPower(rec)
+		w.fillActivity(rec)
 	}
+}
+
+func (w *Window) fillActivity(rec *record.Record) {
+	s := w.sampler
+	if uses, _ := s.system.Span(make([]energy.Use, 0, 1), w.from, w.to); len(uses) > 0 {
+		rec.SystemWatts = new(uses[0].Watts)
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	s.activity.fill(&rec.Machine, w.from.At, w.to.At)
 }
 
 func (w *Window) fillPower(rec *record.Record) {

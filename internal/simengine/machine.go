@@ -13,6 +13,8 @@ const (
 	idleWatts    = 0.5
 	busyGPUWatts = 18
 	busyCPUWatts = 4
+	restWatts    = 6 // beside the rails
+	gpuClockMHz  = 1400.0
 	idleCelsius  = 40
 	busyCelsius  = 60
 )
@@ -55,7 +57,9 @@ func (m *machine) Read() (sensor.Reading, error) {
 		joules := idleWatts*(now.Sub(m.started)-busy).Seconds() + busyWatts*busy.Seconds()
 		return sensor.Counter{ID: rail, Source: "simulated", Rail: rail, Joules: joules, At: now}
 	}
-	return sensor.Reading{Counters: []sensor.Counter{counter(sensor.GPU, busyGPUWatts), counter(sensor.CPU, busyCPUWatts)}}, nil
+	gpu, cpu := counter(sensor.GPU, busyGPUWatts), counter(sensor.CPU, busyCPUWatts)
+	system := sensor.Counter{Source: "simulated", Rail: sensor.System, Joules: gpu.Joules + cpu.Joules + restWatts*now.Sub(m.started).Seconds(), At: now}
+	return sensor.Reading{Counters: []sensor.Counter{gpu, cpu, system}}, nil
 }
 
 func (m *machine) Dump(w *bytes.Buffer) { w.WriteString("simulated\n") }
@@ -67,7 +71,7 @@ func (m *machine) state() (sensor.State, error) {
 	load := float64(min(m.working, 1))
 	return sensor.State{
 		Condition:    sensor.Condition{Thermal: sensor.Nominal, Pressure: sensor.PressureNormal},
-		GPUs:         []sensor.GPUState{{ID: "simulated", Busy: &load}},
+		GPUs:         []sensor.GPUState{{ID: "simulated", Busy: &load, ClockMHz: new(gpuClockMHz)}},
 		Temperatures: []sensor.Temperature{{ID: "simulated", Celsius: idleCelsius + (busyCelsius-idleCelsius)*load}},
 	}, nil
 }

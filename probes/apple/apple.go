@@ -30,13 +30,18 @@ func Probes(paths Paths) []sensor.Probe {
 	paths = paths.withDefaults()
 	return []sensor.Probe{
 		{Name: "power (IOReport)", Energy: true, Open: paths.openEnergy},
+		{Name: "system power (SMC)", Energy: true, Open: paths.openSystemPower},
 		{Name: "thermal level", Open: paths.openThermal},
 		{Name: "memory pressure", Open: paths.openPressure},
 		{Name: "memory and swap", Open: paths.openMemory},
+		{Name: "swap traffic", Often: true, Open: paths.openSwapTraffic},
 		{Name: "battery", Open: paths.openBattery},
 		{Name: "power mode (pmset)", Every: 30 * time.Second, Open: paths.openPowerMode},
-		{Name: "die temperature (SMC)", Every: 5 * time.Second, Open: paths.openSMC},
+		{Name: "die temperature (SMC)", Every: 5 * time.Second, Open: paths.openThermometers},
 	}
 }
 
-const onlyRealMacs = "None: only Apple Silicon has this sensor, and a virtual machine does not see it."
+const (
+	onlyRealMacs = "None: only Apple Silicon has this sensor, and a virtual machine does not see it."
+	nothingToFix = "None is needed."
+)

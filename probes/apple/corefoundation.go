@@ -1,6 +1,11 @@
 package apple
 
-import "asiai-proxy/probes/dylib"
+import (
+	"slices"
+	"unsafe"
+
+	"asiai-proxy/probes/dylib"
+)
 
 // A ref is a CoreFoundation object. It is no Go pointer: some are tagged values, not addresses.
 type ref = uintptr
@@ -13,6 +18,9 @@ type coreFoundation struct {
 	releaseRef                          func(ref)
 	typeOf                              func(ref) uint64
 	arrayType, dataType, dictionaryType func() uint64
+	stringType, numberType, booleanType func() uint64
+	number                              func(number ref, kind int64, value *int64) bool
+	isTrue                              func(boolean ref) bool
 	newString                           func(allocator ref, text string, encoding uint32) ref
 	copyString                          func(s ref, buffer *byte, size int64, encoding uint32) bool
 	dictionaryValue                     func(dictionary, key ref) ref
@@ -32,6 +40,11 @@ func (cf *coreFoundation) bind(path string) error {
 		"CFArrayGetTypeID":              &cf.arrayType,
 		"CFDataGetTypeID":               &cf.dataType,
 		"CFDictionaryGetTypeID":         &cf.dictionaryType,
+		"CFStringGetTypeID":             &cf.stringType,
+		"CFNumberGetTypeID":             &cf.numberType,
+		"CFBooleanGetTypeID":            &cf.booleanType,
+		"CFNumberGetValue":              &cf.number,
+		"CFBooleanGetValue":             &cf.isTrue,
 		"CFStringCreateWithCString":     &cf.newString,
 		"CFStringGetCString":            &cf.copyString,
 		"CFDictionaryGetValue":          &cf.dictionaryValue,
@@ -68,6 +81,14 @@ func (cf *coreFoundation) text(s ref) string {
 		return ""
 	}
 	return dylib.Text(cf.buffer[:])
+}
+
+// bytes copies an object's data, if it is data.
+func (cf *coreFoundation) bytes(object ref) []byte {
+	if !cf.is(object, cf.dataType) {
+		return nil
+	}
+	return slices.Clone(unsafe.Slice(cf.dataBytes(object), cf.dataLength(object))) //nolint:gosec // the object's own length
 }
 
 // lookUp borrows a dictionary's value, if it has the type wanted.

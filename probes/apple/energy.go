@@ -15,15 +15,14 @@ import (
 // by a small one 9 to 29 ms later, which alone would read as a spike.
 const shortestBatch = 50 * time.Millisecond
 
-// energySensor turns IOReport's channels into counters, and the GPU's states into a busy share.
+// energySensor turns IOReport's channels into counters, and the GPU's states into a busy share and a clock.
 type energySensor struct {
 	report *ioReport
 	clock  *machClock
 	wanted map[string]bool // by channel name, to spare the pattern
 
-	counters  map[string]published
-	busy, all int64
-	busyShare *float64
+	counters map[string]published
+	gpu      gpuStates
 }
 
 type published struct {
@@ -37,7 +36,7 @@ func (p Paths) openEnergy() (sensor.Sensor, error) {
 		return nil, err
 	}
 	return &energySensor{
-		report: report, clock: openMachClock(p.System),
+		report: report, clock: openMachClock(p.System), gpu: gpuStates{megahertz: gpuClocks(p)},
 		wanted: map[string]bool{gpuStatesChannel: true}, counters: map[string]published{},
 	}, nil
 }
@@ -65,7 +64,7 @@ func (s *energySensor) Read() (sensor.Reading, error) {
 	}
 	for _, c := range channels {
 		if c.name == gpuStatesChannel {
-			reading.GPUs = []sensor.GPUState{{ID: sensor.GPU, Busy: s.gpuBusy(c)}}
+			reading.GPUs = []sensor.GPUState{s.gpu.read(c)}
 		}
 	}
 	if len(reading.Counters) == 0 {
@@ -106,22 +105,6 @@ func (s *energySensor) counter(c channel, now time.Time) sensor.Counter {
 	return next.Counter
 }
 
-// gpuBusy returns the busy share since the last reading, unless that was only a moment ago.
-func (s *energySensor) gpuBusy(c channel) *float64 {
-	const leastTicks = 24e6 / 20 // 50 ms of the 24 MHz clock
-	busy, all := c.busyTicks()
-	switch {
-	case s.all == 0 || all < s.all || busy < s.busy:
-		s.busyShare = nil
-	case all-s.all < leastTicks:
-		return s.busyShare
-	default:
-		s.busyShare = new(float64(busy-s.busy) / float64(all-s.all))
-	}
-	s.busy, s.all = busy, all
-	return s.busyShare
-}
-
 func (s *energySensor) Dump(w *bytes.Buffer) {
 	channels, err := s.report.sample(func(string) bool { return true })
 	if err != nil {
@@ -132,6 +115,7 @@ func (s *energySensor) Dump(w *bytes.Buffer) {
 	for _, c := range totalsOf(channels) {
 		rails[[2]string{c.group, c.name}] = railOf(c.name)
 	}
+	fmt.Fprintln(w, "GPU clocks in MHz:", s.gpu.megahertz)
 	fmt.Fprintln(w, "group\tchannel\tunit\tvalue\tage\trail")
 	for _, c := range channels {
 		var value, age any = c.value, "unknown"

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"strings"
-	"unsafe"
 
 	"asiai-proxy/probes/dylib"
 	"asiai-proxy/probes/sensor"
@@ -33,6 +32,21 @@ type channel struct {
 type residency struct {
 	state string
 	ticks int64
+}
+
+// since returns the time in each state since an earlier sample, and in all. It fails if the counts began anew.
+func (c channel) since(earlier channel) (spent []residency, all int64, ok bool) {
+	if len(c.states) == 0 || len(c.states) != len(earlier.states) {
+		return nil, 0, false
+	}
+	for i, r := range c.states {
+		r.ticks -= earlier.states[i].ticks
+		if r.ticks < 0 {
+			return nil, 0, false
+		}
+		spent, all = append(spent, r), all+r.ticks
+	}
+	return spent, all, true
 }
 
 // ioReport is a subscription to Apple's private IOReport library, which has no public header.
@@ -141,8 +155,8 @@ func (r *ioReport) copyChannel(item ref, name string) channel {
 	switch format := r.format(item); {
 	case format == simpleFormat:
 		c.value = r.integer(item, 0)
-		if raw, ok := r.cf.lookUp(item, r.rawKey, r.cf.dataType); ok && r.cf.dataLength(raw) >= stampOffset+8 {
-			element := unsafe.Slice(r.cf.dataBytes(raw), stampOffset+8) //nolint:gosec // the length was just checked
+		raw, _ := r.cf.lookUp(item, r.rawKey, r.cf.dataType)
+		if element := r.cf.bytes(raw); len(element) >= stampOffset+8 {
 			c.stamp = binary.LittleEndian.Uint64(element[stampOffset:])
 		}
 	case format == stateFormat && r.hasStates:

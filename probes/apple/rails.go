@@ -15,7 +15,6 @@ const (
 	noValue = math.MinInt64
 
 	gpuEnergyChannel = "GPU Energy"
-	gpuStatesChannel = "GPUPH"
 )
 
 // totalName matches a channel that is a rail's total. The Energy Model is a tree of totals and
@@ -75,14 +74,3 @@ func (c channel) joules() (float64, bool) {
 // canRest says whether a rail may truly use nothing. The CPU and memory cannot, since reading
 // them uses both; for them, no change means a frozen counter.
 func canRest(rail string) bool { return rail == sensor.GPU || rail == sensor.ANE }
-
-// busyTicks returns the GPU's time in working states, and in all.
-func (c channel) busyTicks() (busy, all int64) {
-	for _, r := range c.states {
-		all += r.ticks
-		if r.state != "OFF" && r.state != "IDLE" && r.state != "DOWN" {
-			busy += r.ticks
-		}
-	}
-	return busy, all
-}

@@ -37,7 +37,7 @@ func (p Paths) openPowerMode() (sensor.Sensor, error) {
 		}
 		state.PowerMode = powerMode(string(settings))
 		if state.PowerMode == "" {
-			err = sensor.Absent("this Mac has no power modes", "None is needed.")
+			err = sensor.Absent("this Mac has no power modes", nothingToFix)
 		}
 		return state, err
 	}), nil

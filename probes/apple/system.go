@@ -2,7 +2,6 @@ package apple
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"asiai-proxy/probes/dylib"
@@ -60,49 +59,6 @@ func (p Paths) openPressure() (sensor.Sensor, error) {
 			err = fmt.Errorf("unknown memory pressure level %d", level)
 		}
 		return state, err
-	}), nil
-}
-
-// vmStatistics is xnu's vm_statistics64 as 32-bit words, with the page counts at these indices.
-type vmStatistics [38]uint32
-
-const (
-	hostVMInfo64    = 4
-	wiredPages      = 3
-	purgeablePages  = 22
-	compressorPages = 32
-	anonymousPages  = 35
-
-	swapUsedOffset = 16 // in xsw_usage
-)
-
-func (p Paths) openMemory() (sensor.Sensor, error) {
-	var (
-		s          sysctl
-		hostSelf   func() uint32
-		statistics func(host uint32, flavor int32, info *vmStatistics, words *uint32) int32
-	)
-	err := dylib.Bind(p.System, dylib.Symbols{"sysctlbyname": &s, "mach_host_self": &hostSelf, "host_statistics64": &statistics})
-	if err != nil {
-		return nil, err
-	}
-	host := hostSelf() // once, since each call takes a reference to the port
-	return sensor.Func(func() (sensor.State, error) {
-		total, totalErr := s.number("hw.memsize", 0)
-		pageSize, pageErr := s.number("hw.pagesize", 0)
-		swap, swapErr := s.number("vm.swapusage", swapUsedOffset)
-		if err := errors.Join(totalErr, pageErr, swapErr); err != nil {
-			return sensor.State{}, err
-		}
-		state := sensor.State{MemoryTotal: &total, SwapUsed: &swap}
-		var vm vmStatistics
-		if code := statistics(host, hostVMInfo64, &vm, new(uint32(len(vm)))); code != 0 {
-			return state, fmt.Errorf("host_statistics64 failed with code %d", code)
-		}
-		// Applications, wired and compressed memory; file caches are free for the taking.
-		pages := int64(vm[anonymousPages]) - int64(vm[purgeablePages]) + int64(vm[wiredPages]) + int64(vm[compressorPages])
-		state.MemoryUsed = new(pages * pageSize)
-		return state, nil
 	}), nil
 }
 

@@ -93,7 +93,7 @@ func TestState(t *testing.T) {
 		want := sensor.State{
 			Condition: sensor.Condition{Thermal: c.level}, ThrottleReasons: c.reasons,
 			GPUs: []sensor.GPUState{{
-				ID: "nvidia0", Name: "Stand-in GPU", Busy: new(0.75), MemoryUsed: new(int64(6 << 30)), MemoryTotal: new(int64(24 << 30)),
+				ID: "nvidia0", Name: "Stand-in GPU", Busy: new(0.75), ClockMHz: new(probetest.GPUClockMHz), MemoryUsed: new(int64(6 << 30)), MemoryTotal: new(int64(24 << 30)),
 			}},
 			Temperatures: []sensor.Temperature{{ID: "nvidia0", Celsius: 66}},
 		}

@@ -22,9 +22,11 @@ func openState(path string) (sensor.Sensor, error) {
 		busy        = getter[utilization](s, "nvmlDeviceGetUtilizationRates")
 		reasons     = getter[uint64](s, "nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
 		temperature func(d device, thermometer int32, celsius *uint32) code
+		clock       func(d device, kind int32, megahertz *uint32) code
 		getName     func(d device, name *[96]byte, size uint32) code
 	)
 	s.bind(&temperature, "nvmlDeviceGetTemperature")
+	s.bind(&clock, "nvmlDeviceGetClockInfo")
 	s.bind(&getName, "nvmlDeviceGetName")
 
 	// Each figure is optional, since support for it differs by GPU and driver.
@@ -40,6 +42,11 @@ func openState(path string) (sensor.Sensor, error) {
 			}
 			if u, c := busy(d); c == success {
 				gpu.Busy = new(float64(u.gpu) / 100)
+			}
+			const smClock = 1 // of the cores that compute
+			var megahertz uint32
+			if clock != nil && clock(d, smClock, &megahertz) == success && megahertz > 0 {
+				gpu.ClockMHz = new(float64(megahertz))
 			}
 			state.GPUs = append(state.GPUs, gpu)
 			var celsius uint32

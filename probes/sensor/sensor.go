@@ -14,6 +14,8 @@ type Probe struct {
 	// Energy marks a sensor that gives Counters. Those are read often, and apart from the
 	// others, so that a slow thermometer cannot delay them.
 	Energy bool
+	// Often has a sensor without Counters read along with those, since a request's figure needs a reading near each of its ends.
+	Often bool
 	// Every is the least time between two background readings of a costly sensor.
 	Every time.Duration
 	Open  func() (Sensor, error)
@@ -42,6 +44,9 @@ const (
 	DCS  = "dcs"  // Apple's memory controller
 	SoC  = "soc"  // an AMD APU, whose one sensor covers CPU and GPU
 )
+
+// System is the Counter.Rail of the whole machine. It contains the others, and is kept apart from them.
+const System = "system"
 
 // A Counter is a running total of energy. A rail is the sum of its counters.
 type Counter struct {

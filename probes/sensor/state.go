@@ -14,6 +14,8 @@ type State struct {
 	MemoryTotal     *int64        `json:"memory_total_bytes,omitempty"`
 	MemoryUsed      *int64        `json:"memory_used_bytes,omitempty"`
 	SwapUsed        *int64        `json:"swap_used_bytes,omitempty"`
+	SwapIn          *int64        `json:"swap_in_total_bytes,omitempty"` // since boot
+	SwapOut         *int64        `json:"swap_out_total_bytes,omitempty"`
 }
 
 // Add folds in what another sensor saw.
@@ -25,13 +27,16 @@ func (s *State) Add(o State) {
 	s.MemoryTotal = cmp.Or(s.MemoryTotal, o.MemoryTotal)
 	s.MemoryUsed = cmp.Or(s.MemoryUsed, o.MemoryUsed)
 	s.SwapUsed = cmp.Or(s.SwapUsed, o.SwapUsed)
+	s.SwapIn = cmp.Or(s.SwapIn, o.SwapIn)
+	s.SwapOut = cmp.Or(s.SwapOut, o.SwapOut)
 }
 
 // GPUState describes one GPU. One that shares the machine's memory has no figures of its own for it.
 type GPUState struct {
 	ID          string   `json:"id"`
 	Name        string   `json:"name,omitempty"`
-	Busy        *float64 `json:"busy,omitempty"` // 0 to 1
+	Busy        *float64 `json:"busy,omitempty"`      // 0 to 1
+	ClockMHz    *float64 `json:"clock_mhz,omitempty"` // on Apple Silicon, the mean while busy
 	MemoryUsed  *int64   `json:"memory_used_bytes,omitempty"`
 	MemoryTotal *int64   `json:"memory_total_bytes,omitempty"`
 }

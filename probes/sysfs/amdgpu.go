@@ -97,6 +97,9 @@ func (d dir) openAMDState() (sensor.Sensor, error) {
 			if percent, err := card.device.number("gpu_busy_percent"); err == nil {
 				gpu.Busy = new(float64(percent) / 100)
 			}
+			if hertz, err := card.hwmon.number("freq1_input"); err == nil && hertz > 0 {
+				gpu.ClockMHz = new(float64(hertz) / 1e6)
+			}
 			state.GPUs = append(state.GPUs, gpu)
 			if celsius, ok := card.hwmon.celsius("temp1_input"); ok {
 				state.Temperatures = append(state.Temperatures, sensor.Temperature{ID: card.id, Celsius: celsius})

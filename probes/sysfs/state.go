@@ -3,6 +3,8 @@ package sysfs
 import (
 	"errors"
 	"fmt"
+	"os"
+	"strconv"
 	"strings"
 
 	"asiai-proxy/probes/sensor"
@@ -115,6 +117,23 @@ func (d dir) openMemory() (sensor.Sensor, error) {
 		}
 		return state, nil
 	}), nil
+}
+
+func (d dir) openSwapTraffic() (sensor.Sensor, error) {
+	read := func() (sensor.State, error) {
+		text := d.text("proc/vmstat")
+		pagesIn, inErr := strconv.ParseInt(field(text, "pswpin", " "), 10, 64)
+		pagesOut, outErr := strconv.ParseInt(field(text, "pswpout", " "), 10, 64)
+		if inErr != nil || outErr != nil {
+			return sensor.State{}, sensor.Absent("/proc/vmstat does not count swapped pages", nothingToFix)
+		}
+		pageSize := int64(os.Getpagesize())
+		return sensor.State{SwapIn: new(pagesIn * pageSize), SwapOut: new(pagesOut * pageSize)}, nil
+	}
+	if _, err := read(); err != nil {
+		return nil, err
+	}
+	return sensor.Func(read), nil
 }
 
 func (d dir) openBattery() (sensor.Sensor, error) {

@@ -94,6 +94,7 @@ func Probes(root string) []sensor.Probe {
 		{Name: "thermal zones", Open: d.openThermalZones},
 		{Name: "memory pressure", Open: d.openPressure},
 		{Name: "memory and swap", Open: d.openMemory},
+		{Name: "swap traffic", Often: true, Open: d.openSwapTraffic},
 		{Name: "battery", Every: 5 * time.Second, Open: d.openBattery},
 		{Name: "power mode", Every: 5 * time.Second, Open: d.openPowerMode},
 	}

@@ -39,7 +39,7 @@ func workstation(t *testing.T) string {
 		probetest.WriteFiles(t, filepath.Join(root, powercap, id), files{"name": name, "energy_uj": "262100000000", "max_energy_range_uj": "262143000000"})
 	}
 	probetest.WriteFiles(t, root, files{
-		hwmon + "name": "amdgpu", hwmon + "power1_average": "150000000", hwmon + "temp1_input": "61000",
+		hwmon + "name": "amdgpu", hwmon + "power1_average": "150000000", hwmon + "temp1_input": "61000", hwmon + "freq1_input": "2400000000",
 		hwmon + "device/gpu_busy_percent": "90", hwmon + "device/mem_info_vram_used": "100", hwmon + "device/mem_info_vram_total": "800",
 		"sys/class/hwmon/hwmon0/name": "nvme", "sys/class/hwmon/hwmon0/power1_input": "3000000",
 		zone + "type": "acpitz", zone + "temp": "55500",
@@ -85,7 +85,7 @@ func TestStateAndHost(t *testing.T) {
 	s := probetest.Open(t, probes.Config{Platform: "linux", Root: root, NVML: "/no/such/library"})
 	diff(t, sensor.State{
 		Condition:    sensor.Condition{Thermal: "nominal", Pressure: "normal", PowerMode: "automatic", Supply: "mains"},
-		GPUs:         []sensor.GPUState{{ID: "amdgpu-hwmon3", Busy: new(0.9), MemoryUsed: new(int64(100)), MemoryTotal: new(int64(800))}},
+		GPUs:         []sensor.GPUState{{ID: "amdgpu-hwmon3", Busy: new(0.9), ClockMHz: new(2400.0), MemoryUsed: new(int64(100)), MemoryTotal: new(int64(800))}},
 		Temperatures: []sensor.Temperature{{ID: "amdgpu-hwmon3", Celsius: 61}, {ID: "acpitz-zone0", Celsius: 55.5}},
 		MemoryTotal:  new(int64(1000 << 10)), MemoryUsed: new(int64(600 << 10)), SwapUsed: new(int64(10 << 10)),
 	}, s.Snapshot().State)

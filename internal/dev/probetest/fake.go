@@ -4,6 +4,7 @@ package probetest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,12 +23,14 @@ const Interval = 20 * time.Millisecond
 
 // A Fake is a machine whose readings a test sets. It is safe for concurrent use.
 type Fake struct {
-	mu            sync.Mutex
-	at            time.Time
-	watts, joules map[string]float64
-	condition     sensor.Condition
-	others        []probes.Others // all that were ever set, the present last
-	flags         []string
+	mu                sync.Mutex
+	at                time.Time
+	watts, joules     map[string]float64
+	condition         sensor.Condition
+	others            []probes.Others // all that were ever set, the present last
+	flags             []string
+	clockMHz          *float64
+	swapRate, swapped *[2]float64 // in and out
 }
 
 // NewFake returns a machine at ease, on mains power, that draws GPUWatts and CPUWatts.
@@ -56,8 +59,16 @@ func (f *Fake) Config() probes.Config {
 // NoSensors returns the settings of a machine that has none.
 func NoSensors() probes.Config { return probes.Config{Probes: []sensor.Probe{}} }
 
-// SetWatts sets a rail's power from now on.
+// SetWatts sets the power of a rail, or of sensor.System, from now on.
 func (f *Fake) SetWatts(rail string, watts float64) { f.change(func() { f.watts[rail] = watts }) }
+
+// SetGPUClock gives the machine a GPU that is always busy, at this clock from now on.
+func (f *Fake) SetGPUClock(megahertz float64) { f.change(func() { f.clockMHz = &megahertz }) }
+
+// SetSwapping makes swap traffic known, and sets its bytes a second from now on.
+func (f *Fake) SetSwapping(in, out float64) {
+	f.change(func() { f.swapRate, f.swapped = &[2]float64{in, out}, cmp.Or(f.swapped, &[2]float64{}) })
+}
 
 // SetThermal sets the thermal level.
 func (f *Fake) SetThermal(level sensor.Thermal) { f.change(func() { f.condition.Thermal = level }) }
@@ -116,6 +127,11 @@ func (f *Fake) change(apply func()) {
 	for rail, watts := range f.watts {
 		f.joules[rail] += watts * now.Sub(f.at).Seconds()
 	}
+	if f.swapRate != nil {
+		for i, rate := range f.swapRate {
+			f.swapped[i] += rate * now.Sub(f.at).Seconds()
+		}
+	}
 	f.at = now
 	apply()
 }
@@ -131,6 +147,12 @@ func (f fakePower) Read() (reading sensor.Reading, _ error) {
 	f.change(func() {
 		for _, rail := range slices.Sorted(maps.Keys(f.joules)) {
 			reading.Counters = append(reading.Counters, sensor.Counter{ID: rail, Source: "fake", Rail: rail, Joules: f.joules[rail], At: f.at})
+		}
+		if f.clockMHz != nil {
+			reading.GPUs = []sensor.GPUState{{ID: sensor.GPU, Busy: new(1.0), ClockMHz: f.clockMHz}}
+		}
+		if f.swapped != nil {
+			reading.SwapIn, reading.SwapOut = new(int64(f.swapped[0])), new(int64(f.swapped[1]))
 		}
 	})
 	return reading, nil

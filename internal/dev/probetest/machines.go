@@ -19,6 +19,9 @@ const (
 	CPUWatts  = 5.0
 	DRAMWatts = 2.0
 
+	SystemWatts = 40.0   // of a Mac
+	GPUClockMHz = 1200.0 // of a Mac or an NVIDIA machine
+
 	Chip      = "Apple M4 Pro" // of a Mac
 	OSVersion = "macOS 26.1"
 )
@@ -30,7 +33,9 @@ type Mac struct {
 	AddChannel func(group, subgroup, name, unit string, watts float64)
 	// SetChannel changes how the channels of a name behave; see standin/apple.c.
 	SetChannel func(name, setting string, value float64)
-	pmset      string
+	// SetKey gives the SMC a float, or with NaN takes it away.
+	SetKey func(name string, value float64)
+	pmset  string
 }
 
 // NewMac returns a Mac whose rails draw the known watts.
@@ -41,6 +46,7 @@ func NewMac(tb testing.TB) *Mac {
 	mac.AddChannel("Energy Model", "", "CPU Energy", "mJ", CPUWatts)
 	mac.AddChannel("Energy Model", "", "PACC0_CPU", "mJ", CPUWatts/2)
 	mac.AddChannel("Energy Model", "", "DRAM", "mJ", DRAMWatts)
+	mac.SetKey("PSTR", SystemWatts)
 	return mac
 }
 
@@ -48,7 +54,9 @@ func NewMac(tb testing.TB) *Mac {
 func NewBareMac(tb testing.TB) *Mac {
 	tb.Helper()
 	mac := &Mac{StandIn: load(tb, "apple"), pmset: filepath.Join(tb.TempDir(), "pmset")}
-	check(tb, dylib.Bind(mac.Path, dylib.Symbols{"standin_add_channel": &mac.AddChannel, "standin_set_channel": &mac.SetChannel}))
+	check(tb, dylib.Bind(mac.Path, dylib.Symbols{
+		"standin_add_channel": &mac.AddChannel, "standin_set_channel": &mac.SetChannel, "standin_set_key": &mac.SetKey,
+	}))
 	check(tb, os.WriteFile(mac.pmset, []byte("#!/bin/sh\necho ' lowpowermode         0'\n"), 0o700)) //nolint:gosec // it must run
 	return mac
 }

@@ -1,8 +1,8 @@
 // CoreFoundation: reference-counted objects that own their children.
-enum { STRING = 1, ARRAY, DICTIONARY, DATA, NUMBER, SUBSCRIPTION, ANY };
+enum { STRING = 1, ARRAY, DICTIONARY, DATA, NUMBER, BOOLEAN, SUBSCRIPTION, ANY };
 
 typedef struct Object {
-  int type, references, count;
+  int type, references, count, length;
   struct Object **children;  // a dictionary's alternate between key and value
   char bytes[64];
 } Object;
@@ -66,6 +66,7 @@ unsigned long CFGetTypeID(Object *o) { return valid(o, ANY) ? o->type : 0; }
 unsigned long CFArrayGetTypeID(void) { return ARRAY; }
 unsigned long CFStringGetTypeID(void) { return STRING; }
 unsigned long CFNumberGetTypeID(void) { return NUMBER; }
+unsigned long CFBooleanGetTypeID(void) { return BOOLEAN; }
 unsigned long CFDataGetTypeID(void) { return DATA; }
 unsigned long CFDictionaryGetTypeID(void) { return DICTIONARY; }
 
@@ -97,7 +98,13 @@ Object *CFArrayGetValueAtIndex(Object *a, long i) {
   return a->children[i];
 }
 
-long CFDataGetLength(Object *d) { return valid(d, DATA) ? sizeof d->bytes : 0; }
+static Object *data(const void *bytes, int length) {
+  Object *o = create(DATA);
+  memcpy(o->bytes, bytes, o->length = length);
+  return o;
+}
+
+long CFDataGetLength(Object *d) { return valid(d, DATA) ? d->length : 0; }
 const char *CFDataGetBytePtr(Object *d) { return valid(d, DATA) ? d->bytes : NULL; }
 
 static Object *number(int64_t value) {
@@ -110,3 +117,11 @@ unsigned char CFNumberGetValue(Object *n, long type, void *value) {
   if (type != 4) return misuse("number read as other than 64 bits"), 0;
   return valid(n, NUMBER) && memcpy(value, n->bytes, sizeof(int64_t));
 }
+
+static Object *boolean(int value) {
+  Object *o = create(BOOLEAN);
+  o->bytes[0] = value;
+  return o;
+}
+
+unsigned char CFBooleanGetValue(Object *b) { return valid(b, BOOLEAN) && b->bytes[0]; }

@@ -98,11 +98,8 @@ static Object *sample(int index, double now) {
                       : c->invalid        ? INT64_MIN
                                           : (int64_t)(c->watts * ((c->stuck ? c->stuck : at) - c->reset) * per_joule);
   if (!setting("no_stamps")) {
-    Object *raw = create(DATA);
-    uint64_t stamp = at * TICKS_PER_SECOND;
-    memcpy(raw->bytes + 24, &stamp, 8);
-    memcpy(raw->bytes + 32, &sampled(o)->value, 8);
-    put(o, "RawElements", raw);
+    uint64_t element[8] = {[3] = at * TICKS_PER_SECOND, [4] = sampled(o)->value};
+    put(o, "RawElements", data(element, sizeof element));
   }
   return o;
 }

@@ -38,6 +38,7 @@ int nvmlDeviceGetCount_v2(unsigned *count) { return *count = setting("gpus"), 0;
 int nvmlDeviceGetHandleByIndex_v2(unsigned i, Device *d) { return check(*d = FIRST_HANDLE + i); }
 int nvmlDeviceGetName(Device d, char *name, unsigned size) { return snprintf(name, size, "Stand-in GPU"), check(d); }
 int nvmlDeviceGetTemperature(Device d, int thermometer, unsigned *celsius) { return *celsius = 66, thermometer ? 2 : check(d); }
+int nvmlDeviceGetClockInfo(Device d, int kind, unsigned *megahertz) { return *megahertz = kind == 1 ? 1200 : 9000, check(d); }
 int nvmlDeviceGetMemoryInfo(Device d, Memory *m) { return *m = (Memory){24 * GIB, 18 * GIB, 6 * GIB}, check(d); }
 int nvmlDeviceGetUtilizationRates(Device d, Utilization *u) { return *u = (Utilization){75, 30}, check(d); }
 

@@ -1,4 +1,4 @@
-// libSystem and IOKit. Structures are declared as in Apple's headers, so that the compiler,
+// libSystem, and the power supply. Structures are declared as in Apple's headers, so that the compiler,
 // and not the binding's author, decides their offsets.
 #define GIB (1LL << 30)
 #define PAGE 16384
@@ -35,9 +35,14 @@ typedef struct {
 } VMStatistics;
 
 int host_statistics64(uint32_t host, int flavor, VMStatistics *info, uint32_t *words) {
+  uint32_t known = setting("vm_words");
   if (host != 7 || flavor != 4 || *words < sizeof *info / 4) return 4;
+  if (*words > known) misuse("more statistics asked for than the kernel knows, which it logs");
+  if (setting("vm_cached") && *words < known) return *words = known, -307;
+  memset(info, 0xff, *words * 4);
   uint32_t gib = GIB / PAGE;
-  *info = (VMStatistics){.internal = 20 * gib, .purgeable = gib, .wired = 4 * gib, .compressor = 2 * gib, .external = 30 * gib};
+  *info = (VMStatistics){.internal = 20 * gib, .purgeable = gib, .wired = 4 * gib, .compressor = 2 * gib, .external = 30 * gib,
+                         .swapins = setting("swap_in_rate") * uptime(), .swapouts = setting("swap_out_rate") * uptime()};
   return 0;
 }
 
@@ -65,67 +70,3 @@ uint32_t notify_get_state(int token, uint64_t *state) { return *state = token ==
 uint32_t notify_cancel(int token) { return hold(-1); }
 
 double IOPSGetTimeRemainingEstimate(void) { return setting("battery_seconds"); }
-
-enum { ITERATOR = 100, OTHER_SERVICE, SMC_SERVICE, CONNECTION };
-static uint32_t last_service;
-
-Object *IOServiceMatching(const char *class_name) { return string(class_name); }
-
-int IOServiceGetMatchingServices(uint32_t port, Object *matching, uint32_t *iterator) {
-  int found = valid(matching, STRING) && !strcmp(matching->bytes, "AppleSMC") && setting("smc");
-  int gpu = valid(matching, STRING) && !strcmp(matching->bytes, "AGXAccelerator") && setting("agx");
-  CFRelease(matching);
-  if (gpu) return gpus_given = 0, *iterator = GPU_ITERATOR, hold(1);
-  last_service = *iterator = found ? ITERATOR : 0;
-  return hold(found);
-}
-
-uint32_t IOIteratorNext(uint32_t iterator) {
-  if (iterator >= GPU_ITERATOR) return next_of_gpu(iterator);
-  return last_service < SMC_SERVICE ? (hold(1), ++last_service) : 0;
-}
-
-int IOObjectRelease(uint32_t object) { return hold(-1); }
-int IOServiceClose(uint32_t connection) { return hold(-1); }
-
-int IORegistryEntryGetName(uint32_t entry, char *name) {
-  strcpy(name, entry == SMC_SERVICE ? "AppleSMCKeysEndpoint" : "AppleSMCInterface");
-  return 0;
-}
-
-int IOServiceOpen(uint32_t service, uint32_t task, uint32_t type, uint32_t *connection) {
-  if (service != SMC_SERVICE || task != 8) return -1;
-  *connection = CONNECTION;
-  return hold(1);
-}
-
-typedef struct {
-  uint32_t key;
-  struct { uint8_t major, minor, build, reserved; uint16_t release; } version;
-  struct { uint16_t version, length; uint32_t cpu, gpu, memory; } limits;
-  struct { uint32_t size, type; uint8_t attributes; } info;
-  uint8_t result, status, command;
-  uint32_t index;
-  uint8_t data[32];
-} SMCMessage;
-
-static uint32_t four(const char *s) { return s[0] << 24 | s[1] << 16 | s[2] << 8 | s[3]; }
-
-int IOConnectCallStructMethod(uint32_t connection, uint32_t selector, SMCMessage *in, size_t in_size, SMCMessage *out, size_t *out_size) {
-  static const struct { const char *key, *type; float value; } keys[] = {
-      {"#KEY", "ui32"},        {"PSTR", "flt ", 99},   {"Te05", "flt ", 48}, {"Tg05", "flt ", 5},
-      {"Tg0D", "flt ", 71.5},  {"Tp01", "flt ", 62.5}, {"Tp05", "flt ", 400}, {"Tp09", "ui32", 120},
-  };
-  const uint32_t count = sizeof keys / sizeof *keys;
-  if (connection != CONNECTION || selector != 2 || in_size != sizeof *in || *out_size != sizeof *out) return misuse("malformed SMC call"), -1;
-  if (in->command != 5 && in->command != 8 && in->command != 9) return misuse("SMC command other than reading"), -1;
-  *out = (SMCMessage){.result = 132};
-  for (uint32_t i = 0; i < count; i++) {
-    if (in->command == 8 ? in->index != i : in->key != four(keys[i].key)) continue;
-    *out = (SMCMessage){.key = four(keys[i].key), .info = {4, four(keys[i].type)}};
-    if (in->command != 5 || in->info.size != 4) break;
-    if (i == 0) out->data[3] = count;
-    else memcpy(out->data, &keys[i].value, 4);
-  }
-  return 0;
-}
