@@ -16,9 +16,9 @@ type Others struct {
 	Busiest  string   // the name of the program that used most, if known
 }
 
-// WatchOthers begins a stretch, which stop ends. The engine is the one of a kind on a port of this machine.
+// WatchOthers begins a stretch, which stop ends. The engine is the one of a kind at host:port on this machine.
 // stop must be called, since a GPU may be polled until then.
-func (s *Sampler) WatchOthers(kind engine.Kind, port int) (stop func() Others) {
+func (s *Sampler) WatchOthers(kind engine.Kind, address string) (stop func() Others) {
 	unknown := func() Others { return Others{} }
 	if s.config.Probes != nil {
 		if s.config.WatchOthers == nil {
@@ -30,7 +30,7 @@ func (s *Sampler) WatchOthers(kind engine.Kind, port int) (stop func() Others) {
 	if err != nil {
 		return unknown
 	}
-	claim := table.Claim(kind, port)
+	claim := table.Claim(kind, address)
 	if claim == nil {
 		return unknown
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestOthersOnAnNVIDIAMachine(t *testing.T) {
-	const engine, game, compiler, port = 10, 20, 30, 9000
+	const engine, game, compiler, address = 10, 20, 30, "127.0.0.1:9000"
 	for name, c := range map[string]struct {
 		gpuUser, compilerSeconds int
 		gpu                      float64
@@ -37,16 +37,16 @@ func TestOthersOnAnNVIDIAMachine(t *testing.T) {
 				advance(1)
 				probetest.WriteFiles(t, root, map[string]string{"proc/10/cmdline": "llama-server\x00-t\x004\x00--api-key\x00SECRET"})
 				s := probetest.Open(t, gpu.Config())
-				probetest.WriteListener(t, root, engine, port)
-				stop := s.WatchOthers("llama.cpp", port)
+				probetest.WriteSockets(t, root, probetest.Socket{PID: engine, Local: address})
+				stop := s.WatchOthers("llama.cpp", address)
 				time.Sleep(10 * time.Second)
 				advance(2)
 				others := stop()
 				want.Near(t, "CPU", others.CPU, 0.3, 1e-9)
 				want.Near(t, "GPU", others.GPU, c.gpu, 1e-9)
 				want.Equal(t, "busiest", others.Busiest, c.busiest)
-				diff(t, []string{"-t 4"}, s.EngineFlags("llama.cpp", port))
-				diff(t, probes.Others{}, s.WatchOthers("ollama", port+1)())
+				diff(t, []string{"-t 4"}, s.EngineFlags("llama.cpp", address))
+				diff(t, probes.Others{}, s.WatchOthers("ollama", "127.0.0.1:9001")())
 			})
 		})
 	}

@@ -30,9 +30,9 @@ func (s *Sampler) scan(gpuBytes map[int]int64) (*process.Table, error) {
 	return s.machine.Scan(system, gpuBytes)
 }
 
-// EngineFlags returns the settings with which the engine on a port was started, in the form of
+// EngineFlags returns the settings with which the engine at host:port was started, in the form of
 // process.Flags. It is nil if the engine's process is unknown.
-func (s *Sampler) EngineFlags(kind engine.Kind, port int) []string {
+func (s *Sampler) EngineFlags(kind engine.Kind, address string) []string {
 	if s.config.Probes != nil {
 		if s.config.EngineFlags == nil {
 			return nil
@@ -44,5 +44,5 @@ func (s *Sampler) EngineFlags(kind engine.Kind, port int) []string {
 		return nil
 	}
 	home, _ := os.UserHomeDir() // without one, paths stay whole
-	return table.Flags(kind, port, home)
+	return table.Flags(kind, address, home)
 }

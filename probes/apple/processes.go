@@ -3,6 +3,7 @@ package apple
 import (
 	"encoding/binary"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"strings"
 	"time"
@@ -41,6 +42,9 @@ func Processes(paths Paths) (process.System, error) {
 }
 
 func (*processes) List() ([]process.Process, error) { return listProcesses() }
+
+// Services has none to give: macOS does not even list another user's sockets.
+func (*processes) Services() map[netip.AddrPort]int { return nil }
 
 // UnifiedMemory does not hold for an Intel Mac, on which engines run on the CPU.
 func (*processes) UnifiedMemory() bool { return runtime.GOARCH == "arm64" }

@@ -3,24 +3,12 @@ package process
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"asiai-proxy/internal/engine"
 )
-
-// couldBeEngine spares most processes the reading of their arguments. The kernel's name may be cut
-// short, or be a title that the program gave itself, so only the first word of a command counts.
-func couldBeEngine(name string) bool {
-	name = strings.ToLower(name)
-	return strings.HasPrefix(name, "python") || kindWithCommand(func(served string) bool {
-		return strings.HasPrefix(name, served[:strings.IndexAny(served+" ", " ._")])
-	}) != ""
-}
-
-func kindWithCommand(matches func(served string) bool) engine.Kind {
-	return engine.KindWith(func(t *engine.Traits) bool { return slices.ContainsFunc(t.Commands, matches) })
-}
 
 // A command is a program, or the script or module that Python runs, with its arguments.
 type command struct {
@@ -47,46 +35,60 @@ func parseCommand(argv []string) command {
 	return c
 }
 
-func (c command) runs(subcommand string) bool { return len(c.args) > 0 && c.args[0] == subcommand }
-
-// kind returns the engine that the command serves. Clients, such as `ollama run`, have none.
+// kind returns the engine after which the program is named, if any. That finds no engine: it tells
+// more of a process that is known to listen.
 func (c command) kind() engine.Kind {
-	if c.program == "" {
+	if c.isOllamaRunner() {
 		return ""
 	}
-	return kindWithCommand(func(served string) bool {
-		return served == c.program || len(c.args) > 0 && served == c.program+" "+c.args[0]
-	})
+	kind, _ := lo.Find(engine.Kinds(), func(kind engine.Kind) bool { return stem(string(kind)) == stem(c.program) })
+	return kind
 }
 
-// port returns the port that the arguments name, or 0. As in the engines, the last one wins.
-func (c command) port() (port int) {
+var separators = strings.NewReplacer("-", "", "_", "", " ", "")
+
+// stem is the same for llama.cpp, llama-server and llama, and for mlx-lm and mlx_lm.server.
+func stem(name string) string {
+	name, _, _ = strings.Cut(name, ".")
+	return strings.TrimSuffix(separators.Replace(name), "server")
+}
+
+func (c command) runs(subcommands ...string) bool {
+	return len(c.args) > 0 && slices.Contains(subcommands, c.args[0])
+}
+
+// value returns that of a flag, or "".
+func (c command) value(flag string) string {
 	for i, arg := range c.args {
-		flag, value, joined := strings.Cut(arg, "=")
-		if !joined && i+1 < len(c.args) {
-			value = c.args[i+1]
-		}
-		switch flag {
-		case "--port", "--api-port", "--listen", "-listen":
-			if n, err := strconv.ParseUint(value[strings.LastIndex(value, ":")+1:], 10, 16); err == nil {
-				port = int(n)
-			}
+		if value, joined := strings.CutPrefix(arg, flag+"="); joined {
+			return value
+		} else if arg == flag && i+1 < len(c.args) {
+			return c.args[i+1]
 		}
 	}
-	return port
+	return ""
+}
+
+func (c command) isOllamaRunner() bool {
+	return strings.HasPrefix(c.program, "ollama") && c.runs("runner")
 }
 
 // runner names the kind of runner that a child of Ollama is.
 func (c command) runner() string {
-	switch {
+	switch model := c.value("--model"); {
 	case c.program == "llama-server":
 		return "llama-server"
-	case c.program != "ollama" || !c.runs("runner"):
+	case !c.isOllamaRunner():
 		return ""
 	case slices.Contains(c.args, "--mlx-engine"):
 		return "mlx"
 	case slices.Contains(c.args, "--ollama-engine"):
 		return "ollama-engine"
+	case model == "":
+		return ""
+	case path.IsAbs(model) || strings.HasPrefix(path.Base(model), "sha256-"):
+		return "llama.cpp"
 	}
-	return "llama.cpp"
+	// Newer builds have no other runner of their own, and give it the model's name in place of a blob.
+	return "mlx"
 }

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,42 +12,38 @@ import (
 	"asiai-proxy/internal/text"
 )
 
-// Flags returns the settings of the engine on a port, with those of the child that runs its
+// Flags returns the settings of the engine at an address, with those of the child that runs its
 // model if there is just one. It is nil if the process is unknown.
-func (t *Table) Flags(kind engine.Kind, port int, home string) []string {
-	servers := t.servers(kind, port)
-	if slices.ContainsFunc(servers, t.leadsElsewhere) {
+func (t *Table) Flags(kind engine.Kind, address, home string) []string {
+	server := t.server(kind, address)
+	if !server.isEngine() {
 		return nil
 	}
-	if kind.IsKnown() {
-		servers = lo.Filter(servers, func(pid, _ int) bool { return t.isA(kind)(pid) })
-		if len(servers) == 0 {
-			servers = lo.Compact([]int{t.Engine(kind, port).PID})
-		}
-	}
-	if len(servers) != 1 {
-		return nil
-	}
-	of := func(pid int) []string { return Flags(t.system.Args(pid), t.system.Environ(pid), home) }
-	flags := of(servers[0])
-	children := lo.Filter(t.tree(servers[0])[1:], func(pid, _ int) bool {
-		above, supervised := t.supervisor(pid)
-		c, supervisor := t.commands[pid], t.commands[above]
-		isWorker := c.kind() == supervisor.kind() && c.port() == supervisor.port()
-		return (above == servers[0] || !supervised) && (t.isEngine(pid) && !isWorker || c.runner() != "")
-	})
-	if flags != nil && len(children) == 1 {
-		flags = append(flags, of(children[0])...)
+	flags := Flags(kind, t.system.Args(server.pid), t.system.Environ(server.pid), home)
+	if children := t.modelRunners(server.pid); flags != nil && len(children) == 1 {
+		flags = append(flags, Flags("", t.system.Args(children[0]), t.system.Environ(children[0]), home)...)
 		slices.Sort(flags)
 	}
 	return slices.Compact(flags)
 }
 
+// modelRunners returns the nearest descendants of an engine that serve a model for it.
+func (t *Table) modelRunners(pid int) []int {
+	parent := t.command(pid)
+	runners := lo.Filter(t.tree(pid)[1:], func(child, _ int) bool {
+		c := t.command(child)
+		isWorker := c.kind() == parent.kind() && c.value("--port") == parent.value("--port")
+		return c.isOllamaRunner() || c.kind() != "" && !isWorker
+	})
+	return lo.Reject(runners, func(child, _ int) bool { return lo.Some(t.lineage(child)[1:], runners) })
+}
+
 // Flags returns the settings in a command line and its environment, sorted: a flag with its values,
 // such as "-t 4", or one of that engine's variables. It leaves out addresses, prompts and all that
-// may be a secret, and writes the home folder as ~. It is nil only without a command.
-func Flags(argv, environ []string, home string) []string {
-	if len(argv) == 0 {
+// may be a secret, and writes the home folder as ~. It is nil without a command, and if the program
+// has written a title over it. The kind, if known, is that of an engine whose program has another name.
+func Flags(kind engine.Kind, argv, environ []string, home string) []string {
+	if len(argv) == 0 || len(argv) > 1 && len(lo.Compact(argv[1:])) == 0 {
 		return nil
 	}
 	c, flags := parseCommand(argv), []string{}
@@ -57,8 +54,8 @@ func Flags(argv, environ []string, home string) []string {
 		shown := strings.Join(lo.Map(values, func(value string, _ int) string { return plain(value, home) }), " ")
 		flags = append(flags, text.Name(strings.TrimSpace(name+joint+shown)))
 	}
-	args, traits := c.args, c.kind().Traits()
-	if len(args) > 0 && slices.Contains(traits.Commands, c.program+" "+args[0]) {
+	args, traits := c.args, cmp.Or(c.kind(), kind).Traits()
+	if c.runs("serve", "server", "start") {
 		args = args[1:]
 	}
 	for len(args) > 0 {

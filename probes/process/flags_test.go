@@ -14,7 +14,7 @@ func flags(command, environ string) string {
 	for i, arg := range argv {
 		argv[i] = strings.ReplaceAll(arg, "\u00a0", " ")
 	}
-	return strings.Join(process.Flags(argv, strings.Fields(environ), "/home/ann/"), "|")
+	return strings.Join(process.Flags("", argv, strings.Fields(environ), "/home/ann/"), "|")
 }
 
 func TestFlagsHaveOneSpelling(t *testing.T) {
@@ -25,6 +25,8 @@ func TestFlagsHaveOneSpelling(t *testing.T) {
 		{"llama-server --cache-prompt --image-max-tokens 512", "", "--cache-prompt|--image-max-tokens 512"},
 		{"ollama serve", "OLLAMA_HOST=127.0.0.1:1 OLLAMA_KEEP_ALIVE=5m PATH=/bin VLLM_X=1", "OLLAMA_KEEP_ALIVE=5m"},
 		{"python3 -u /bin/vllm serve org/model --tokenizer org/other", "", "--tokenizer org/other|org/model"},
+		{"llama serve -m a.gguf", "LLAMA_ARG_BATCH=8", "-m a.gguf|LLAMA_ARG_BATCH=8"},
+		{"ollama runner --model m --port 4", "OLLAMA_LIBRARY_PATH=/lib", "--model m"},
 		{"gateway operand --cache q8_0 -t 4", "OLLAMA_DEBUG=1", "--cache q8_0|-t 4"},
 		{"llama-server -mu https://ann:SECRET@models.test/a.gguf?sig=SECRET", "", "-mu https://models.test/a.gguf"},
 	} {

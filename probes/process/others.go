@@ -41,20 +41,18 @@ func (m *Machine) Load() (load Load) {
 type Claim func(t *Table, pid int) bool
 
 // Claim errs towards the engine. It is nil if the work may be in processes that cannot be told.
-func (t *Table) Claim(kind engine.Kind, port int) Claim {
-	servers := t.servers(kind, port)
-	switch {
-	case len(servers) == 0 && slices.ContainsFunc(lo.Keys(t.commands), t.isA(kind)):
-		// A container's port is not the one in its arguments, so every instance may be the one.
-		return func(t *Table, pid int) bool { return t.isA(kind)(pid) }
-	case len(servers) == 0 || slices.ContainsFunc(servers, t.leadsElsewhere):
+func (t *Table) Claim(kind engine.Kind, address string) Claim {
+	switch server := t.server(kind, address); server.role {
+	case elsewhere:
 		return nil
-	case slices.ContainsFunc(servers, t.isA(kind)):
-		return func(_ *Table, pid int) bool { return slices.Contains(servers, pid) }
-	}
-	// It may be a gateway to any engine, even to one in a virtual machine.
-	return func(t *Table, pid int) bool {
-		return slices.Contains(servers, pid) || t.isEngine(pid) || hidesWork(t.processes[pid].Name)
+	case namedEngine:
+		return func(_ *Table, pid int) bool { return pid == server.pid }
+	default:
+		// It may be a gateway to any server, even to one in a virtual machine.
+		servers := lo.Reject(t.socketsFor(kind, address).servers(), func(pid, _ int) bool { return t.leadsElsewhere(pid) })
+		return func(t *Table, pid int) bool {
+			return pid == server.pid || slices.Contains(servers, pid) || hidesWork(t.processes[pid].Name)
+		}
 	}
 }
 

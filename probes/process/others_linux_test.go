@@ -29,8 +29,8 @@ func TestWhoseWorkIsTheEngines(t *testing.T) {
 	for listener, others := range map[int][]int{
 		10: {1, 20, 30, 40, 50, 60},
 		11: {1, 20, 30, 40, 50, 60},
-		0:  {1, 30, 40, 50, 60}, // unseen: any Ollama may be the one
-		1:  {1, 30, 40, 50, 60},
+		0:  nil,
+		1:  nil,
 		40: {1, 50},
 		50: nil,
 		60: nil,
@@ -40,10 +40,10 @@ func TestWhoseWorkIsTheEngines(t *testing.T) {
 		if listener == 11 { // a helper, which is no engine of its own
 			writeProcs(t, root, proc{11, 10, "helper"})
 		}
-		listenAs(t, root, listener)
+		listen(t, root, listener, 10, 20, 30, 50)
 		table := scan(t, root)
 		var got []int
-		if claim := table.Claim("ollama", port); claim != nil {
+		if claim := table.Claim("ollama", address); claim != nil {
 			stretch := process.Stretch{From: table.Tally(claim), To: table.Tally(claim)}
 			for _, p := range procs {
 				if stretch.GPU(map[int]float64{p.pid: 1}).Total > 0 {
@@ -101,7 +101,7 @@ func TestSharesOfAStretch(t *testing.T) {
 
 const (
 	roleVariable = "TEST_ROLE"
-	// A known engine, since any other listener would claim the engines of other tests too.
+	// A known engine, since any other listener would claim the servers of other tests too.
 	engineRole = "llama-swap"
 	// The work is counted in CPU time, which a busy machine cannot stretch.
 	work = 200 * time.Millisecond
@@ -177,7 +177,7 @@ func TestRealBusyProcesses(t *testing.T) {
 	cores := &process.Machine{Root: t.TempDir()}
 	probetest.WriteLoad(t, cores.Root, 0, 0)
 	table := scan(t, "/")
-	claim := table.Claim("llama-swap", port)
+	claim := table.Claim("llama-swap", fmt.Sprint("127.0.0.1:", port))
 	if claim == nil {
 		t.Fatal("the listener was not found")
 	}

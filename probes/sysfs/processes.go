@@ -15,12 +15,18 @@ const tick = 10 * time.Millisecond
 
 type processes struct {
 	proc  dir
-	times map[int]process.CPUTime // as of List
+	stats map[int]stat // as of List
+}
+
+type stat struct {
+	process.Process
+	session int
+	times   process.CPUTime
 }
 
 // Processes returns the process table under a root.
 func Processes(root string) process.System {
-	return processes{dir(root).sub("proc"), map[int]process.CPUTime{}}
+	return processes{dir(root).sub("proc"), map[int]stat{}}
 }
 
 func (p processes) of(pid int) dir { return p.proc.sub(strconv.Itoa(pid)) }
@@ -30,9 +36,9 @@ func (p processes) List() ([]process.Process, error) {
 	var list []process.Process
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if line, times, ok := parseStat(p.of(pid).text("stat")); ok {
-				line.PID, p.times[pid] = pid, times
-				list = append(list, line)
+			if s, ok := parseStat(p.of(pid).text("stat")); ok {
+				s.PID = pid
+				p.stats[pid], list = s, append(list, s.Process)
 			}
 		}
 	}
@@ -40,15 +46,15 @@ func (p processes) List() ([]process.Process, error) {
 }
 
 // parseStat reads "pid (name) state parent ...", in which the name may hold any character.
-func parseStat(stat string) (p process.Process, times process.CPUTime, ok bool) {
-	const state, parent, user, system, childrenUser, childrenSystem = 1, 2, 12, 13, 14, 15
-	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+func parseStat(line string) (s stat, ok bool) {
+	const state, parent, session, user, system, childrenUser, childrenSystem = 1, 2, 4, 12, 13, 14, 15
+	start, end := strings.IndexByte(line, '('), strings.LastIndexByte(line, ')')
 	if start < 0 || end < start {
-		return p, times, false
+		return s, false
 	}
-	fields := strings.SplitN(stat[end:], " ", childrenSystem+2)
+	fields := strings.SplitN(line[end:], " ", childrenSystem+2)
 	if len(fields) <= childrenSystem {
-		return p, times, false
+		return s, false
 	}
 	ok = true
 	number := func(field int) int {
@@ -56,15 +62,16 @@ func parseStat(stat string) (p process.Process, times process.CPUTime, ok bool) 
 		ok = ok && err == nil
 		return n
 	}
-	p = process.Process{Parent: number(parent), Name: stat[start+1 : end], Ended: fields[state] == "Z"}
-	times.Own = time.Duration(number(user)+number(system)) * tick
-	times.Collected = time.Duration(number(childrenUser)+number(childrenSystem)) * tick
-	return p, times, ok
+	s.session = number(session)
+	s.Process = process.Process{Parent: number(parent), Name: line[start+1 : end], Ended: fields[state] == "Z"}
+	s.times.Own = time.Duration(number(user)+number(system)) * tick
+	s.times.Collected = time.Duration(number(childrenUser)+number(childrenSystem)) * tick
+	return s, ok
 }
 
 func (p processes) CPUTime(pid int) (process.CPUTime, bool) {
-	times, ok := p.times[pid]
-	return times, ok
+	s, ok := p.stats[pid]
+	return s.times, ok
 }
 
 func (processes) UnifiedMemory() bool { return false }
@@ -74,7 +81,7 @@ func (p processes) Args(pid int) []string { return p.words(pid, "cmdline") }
 func (p processes) Environ(pid int) []string { return p.words(pid, "environ") }
 
 func (p processes) words(pid int, file string) []string {
-	line := strings.TrimRight(p.of(pid).text(file), "\x00")
+	line := strings.TrimSuffix(p.of(pid).text(file), "\x00")
 	if line == "" {
 		return nil
 	}

@@ -13,9 +13,9 @@ func FuzzStatTakesAnyName(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string, parent int) {
 		parseStat(name) // as a whole line, it must not panic
 		for state, ended := range map[string]bool{"S": false, "Z": true} {
-			p, times, ok := parseStat(fmt.Sprintf("12 (%s) %s %d 12 0 0 -1 0 9 9 9 9 1 2 30 40 20 0", name, state, parent))
-			if !ok || p != (process.Process{Parent: parent, Name: name, Ended: ended}) || times != (process.CPUTime{Own: 3 * tick, Collected: 70 * tick}) {
-				t.Errorf("got %+v, %v, %v", p, times, ok)
+			s, ok := parseStat(fmt.Sprintf("12 (%s) %s %d 12 5 0 -1 0 9 9 9 9 1 2 30 40 20 0", name, state, parent))
+			if !ok || s != (stat{process.Process{Parent: parent, Name: name, Ended: ended}, 5, process.CPUTime{Own: 3 * tick, Collected: 70 * tick}}) {
+				t.Errorf("got %+v, %v", s, ok)
 			}
 		}
 	})

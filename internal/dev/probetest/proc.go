@@ -2,21 +2,54 @@ package probetest
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
-// WriteListener makes a process of the fixture under root the only one that listens, on a port.
-func WriteListener(tb testing.TB, root string, pid, port int) {
+// A Socket is a TCP socket in a fixture.
+type Socket struct {
+	PID         int    // 0 if the files of its process cannot be read
+	Local, Peer string // with no peer, it listens
+	User        int
+}
+
+// WriteSockets makes these the only sockets of the fixture under root.
+func WriteSockets(tb testing.TB, root string, sockets ...Socket) {
 	tb.Helper()
-	inode := 5000 + pid
-	WriteFiles(tb, root, map[string]string{
-		"proc/net/tcp": fmt.Sprintf("heading\n0: 0100007F:%04X 00000000:0000 0A 0:0 0:0 0 0 0 %d", port, inode),
-	})
-	files := filepath.Join(root, "proc", fmt.Sprint(pid), "fd")
-	check(tb, os.MkdirAll(files, 0o700))
-	check(tb, os.Symlink(fmt.Sprintf("socket:[%d]", inode), filepath.Join(files, "3")))
+	old, err := filepath.Glob(filepath.Join(root, "proc/*/fd"))
+	check(tb, err)
+	for _, files := range old {
+		check(tb, os.RemoveAll(files))
+	}
+	tables := map[string]string{"proc/net/tcp": "heading", "proc/net/tcp6": "heading"}
+	for i, s := range sockets {
+		table, state, peer, inode := "proc/net/tcp", "01", s.Peer, 5000+i
+		if peer == "" {
+			state, peer = "0A", s.Local
+		}
+		if netip.MustParseAddrPort(s.Local).Addr().Is6() {
+			table += "6"
+		}
+		tables[table] += fmt.Sprintf("\n%d: %s %s %s 0:0 0:0 0 %d 0 %d", i, kernelAddress(s.Local), kernelAddress(peer), state, s.User, inode)
+		if s.PID != 0 {
+			files := filepath.Join(root, "proc", fmt.Sprint(s.PID), "fd")
+			check(tb, os.MkdirAll(files, 0o700))
+			check(tb, os.Symlink(fmt.Sprintf("socket:[%d]", inode), filepath.Join(files, fmt.Sprint(3+i))))
+		}
+	}
+	WriteFiles(tb, root, tables)
+}
+
+func kernelAddress(address string) string {
+	parsed := netip.MustParseAddrPort(address)
+	ip := parsed.Addr().AsSlice()
+	for word := range slices.Chunk(ip, 4) {
+		slices.Reverse(word)
+	}
+	return fmt.Sprintf("%X:%04X", ip, parsed.Port())
 }
 
 // WriteLoad gives the fixture under root two cores, each of which was busy and idle for so many seconds.

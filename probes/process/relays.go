@@ -3,8 +3,6 @@ package process
 import (
 	"slices"
 	"strings"
-
-	"github.com/shirou/gopsutil/v4/net"
 )
 
 // isForwarder holds for the programs whose ports lead to other machines. VS Code forwards from a helper of its own.
@@ -25,16 +23,9 @@ func hidesWork(name string) bool {
 		}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// leadsElsewhere reports whether a process passes its work on to others that are not its descendants.
-func (t *Table) leadsElsewhere(pid int) bool {
-	return isForwarder(t.processes[pid].Name) || hidesWork(t.processes[pid].Name)
-}
-
-// Forwards reports whether a port is the near end of a tunnel. Asking a process for its sockets
-// is slow on macOS, so only the forwarders are asked.
-func (t *Table) Forwards(port int) bool {
-	return slices.ContainsFunc(t.forwarders, func(pid int) bool {
-		sockets, _ := net.ConnectionsPid("tcp", int32(pid)) // another user's cannot be read
-		return len(listening(sockets, port)) > 0
-	})
+// isGateway holds for the programs that pass requests on to other servers, here or elsewhere.
+func isGateway(name string) bool {
+	return slices.ContainsFunc([]string{
+		"asiai-proxy", "nginx", "caddy", "haproxy", "traefik", "envoy", "httpd", "apache2", "litellm", "open-webui", "mitm", "tailscale", "systemd-socket",
+	}, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(name), prefix) })
 }
