@@ -57,7 +57,7 @@ func (s *Session) warnOfDuplicates() {
 	local := lo.Filter(s.Standing(), func(c *Contender, _ int) bool { return c.Local })
 	for _, alike := range lo.PartitionBy(lo.UniqBy(local, (*Contender).server), func(c *Contender) engine.Kind { return c.Found.Kind }) {
 		kind := alike[0].Found.Kind
-		if running := 1 + table.Engine(kind, alike[0].Server.Port()).Duplicates; running > len(alike) {
+		if running := 1 + table.Engine(kind, alike[0].Server.Address()).Duplicates; running > len(alike) {
 			s.WarnNow(warning.DuplicateProcess.With(running, kind))
 		}
 	}

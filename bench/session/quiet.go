@@ -70,7 +70,7 @@ func (s *Session) watch(c *Contender) (stop func() sighting) {
 	}
 	began, stopOthers := time.Now(), func() probes.Others { return probes.Others{} }
 	if c.Local && !s.IgnoreLoad {
-		stopOthers = s.Stack.Sampler.WatchOthers(c.Found.Kind, c.Server.Port())
+		stopOthers = s.Stack.Sampler.WatchOthers(c.Found.Kind, c.Server.Address())
 	}
 	return func() sighting {
 		others := stopOthers()

@@ -61,7 +61,7 @@ func (s *Session) SettingsOf(ctx context.Context, c *Contender) result.Settings 
 	state := c.Server.Refresh(ctx, 0)
 	settings := result.Settings{ContextLength: record.Or(state.Find(c.Model), engine.Model{}).ContextLength, Slots: state.Slots}
 	if c.Local && !state.Traits().Simulated {
-		settings.Flags = s.Stack.Sampler.EngineFlags(state.Kind, c.Server.Port())
+		settings.Flags = s.Stack.Sampler.EngineFlags(state.Kind, c.Server.Address())
 	}
 	return settings
 }

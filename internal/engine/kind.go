@@ -34,7 +34,7 @@ func kinds() map[Kind]*Traits {
 	ggml, mlx := []string{"LLAMA_ARG_", "GGML_", "CUDA_VISIBLE_DEVICES"}, []string{"MLX_"}
 	return map[Kind]*Traits{
 		Ollama: {
-			Commands: []string{"ollama serve", "ollama start"}, Variables: slices.Concat(ggml, mlx, []string{"OLLAMA_"}), HasRunners: true,
+			Variables: slices.Concat(ggml, mlx, []string{"OLLAMA_"}), HasRunners: true,
 			CountsOnlyIfAsked: true, FillerZeros: true, OneAtATime: true, ContextByRequest: true, CutsPrompts: true,
 			ContextSetting: "OLLAMA_CONTEXT_LENGTH", ContextAdvice: "raise num_ctx or OLLAMA_CONTEXT_LENGTH",
 			ParallelAdvice: "raise OLLAMA_NUM_PARALLEL", KeepAdvice: "raise keep_alive or OLLAMA_KEEP_ALIVE",
@@ -43,37 +43,37 @@ func kinds() map[Kind]*Traits {
 			describe: describeOllama, unload: unloadOllama, reload: reloadOllama,
 		},
 		LlamaCpp: {
-			Commands: []string{"llama-server", "llama serve", "llama server"}, Variables: ggml, CountsCachedTokens: true, ClosesAfterStream: true,
+			Variables: ggml, CountsCachedTokens: true, ClosesAfterStream: true,
 			owner: "llamacpp", own: families{dialect.LlamaCpp}, ignoresNames: true, version: strings.TrimSpace,
 			describe: describeLlamaCpp, load: loadOnRouter, unload: unloadOnRouter, reload: reloadOnRouter,
 		},
 		LMStudio: {
-			Commands: []string{"lm studio", "lm-studio", "llmster"}, Variables: slices.Concat(ggml, mlx), TimedPath: "/api/v0/chat/completions",
+			Variables: slices.Concat(ggml, mlx), TimedPath: "/api/v0/chat/completions",
 			CountsOnlyIfAsked: true, CutsPrompts: true, LosesSettings: true,
 			title: "LM Studio", own: families{dialect.LMStudio}, lacks: families{dialect.Other}, answersAnyPath: true, swaps: true,
 			describe: describeLMStudio, load: loadLMStudio, unload: unloadLMStudio, reload: reloadLMStudio,
 		},
 		MLXLM: {
-			Commands: []string{"mlx_lm.server", "mlx_lm server"}, Variables: mlx, CountsOnlyIfAsked: true, CountsCachedTokens: true,
+			Variables: mlx, CountsOnlyIfAsked: true, CountsCachedTokens: true,
 			lacks: families{dialect.Anthropic}, loadsUnseen: true, takes: mlxTakes, version: mlxVersion, describe: describeMLX,
 		},
 		VLLMMLX: {
-			Commands: []string{"vllm_mlx.server", "vllm-mlx serve", "vllm_mlx.cli serve"}, Variables: append(mlx, "VLLM_MLX_"),
-			owner: "vllm-mlx", describe: describeVLLMMLX,
+			Variables: append(mlx, "VLLM_MLX_"),
+			owner:     "vllm-mlx", describe: describeVLLMMLX,
 		},
 		VLLM: {
-			Commands: []string{"vllm.entrypoints.openai.api_server", "vllm serve"}, Variables: []string{"VLLM_", "CUDA_VISIBLE_DEVICES"},
+			Variables:         []string{"VLLM_", "CUDA_VISIBLE_DEVICES"},
 			CountsOnlyIfAsked: true,
 			owner:             "vllm", describe: describeVLLM,
 		},
 		OMLX: {
-			Commands: []string{"omlx.server", "omlx serve", "omlx.cli serve", "omlx-server"}, Variables: append(mlx, "OMLX_"),
+			Variables:          append(mlx, "OMLX_"),
 			CountsCachedTokens: true,
 			owner:              "omlx", loadsUnseen: true, describe: describeMLX,
 		},
-		Exo: {Commands: []string{"exo", "exo.main"}, Variables: append(mlx, "EXO_"), owner: "exo", loadsUnseen: true},
+		Exo: {Variables: append(mlx, "EXO_"), owner: "exo", loadsUnseen: true},
 		LlamaSwap: {
-			Commands: []string{"llama-swap"}, Variables: ggml, LoadingAsReasoning: true,
+			Variables: ggml, LoadingAsReasoning: true,
 			owner: "llama-swap", own: families{dialect.LlamaCpp, dialect.LlamaSwap}, hidesModels: true, swaps: true, startsUnlisted: true,
 			describe: describeLlamaSwap, unload: unloadLlamaSwap, reload: reloadLlamaSwap,
 		},

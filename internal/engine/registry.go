@@ -35,8 +35,8 @@ type Options struct {
 	Log         *slog.Logger
 	// Measured tells any proxy between this process and an engine to keep no record of its requests.
 	Measured bool
-	// Tunneled, if set, reports whether a port of this machine only leads to another.
-	Tunneled func(port int) bool
+	// Tunneled, if set, reports whether host:port on this machine only leads to another.
+	Tunneled func(address string) bool
 }
 
 // A Registry holds the engines and keeps their states current.
@@ -48,7 +48,7 @@ type Registry struct {
 	via       string
 	transport *http.Transport
 	log       *slog.Logger
-	tunneled  func(port int) bool
+	tunneled  func(address string) bool
 	changing  sync.Mutex      // guards changes to the places, their states and names
 	life      context.Context // of the looks, which outlast those who wait for them
 	end       context.CancelFunc
@@ -124,7 +124,7 @@ func (r *Registry) newEngine(u Upstream, key string, detected bool) *Engine {
 }
 
 func (r *Registry) isTunneled(e *Engine) bool {
-	return e.local && r.tunneled != nil && r.tunneled(e.port)
+	return e.local && r.tunneled != nil && r.tunneled(e.Address())
 }
 
 // Close ends the looks under way, and Watch.

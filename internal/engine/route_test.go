@@ -225,7 +225,7 @@ func TestAnEngineBehindATunnelIsNotLocal(t *testing.T) {
 		defer server.Close()
 		o.DetectPorts = append(o.DetectPorts, server.Listener.Addr().(*net.TCPAddr).Port)
 	}
-	o.Tunneled = func(port int) bool { return port == o.DetectPorts[0] }
+	o.Tunneled = func(address string) bool { return address == fmt.Sprint("127.0.0.1:", o.DetectPorts[0]) }
 	r, _ := NewRegistry(o)
 	defer r.Close()
 	for range 2 {

@@ -15,7 +15,6 @@ import (
 // Traits say what a kind of engine can do, and how it behaves. The zero value is a server of which nothing is known.
 type Traits struct {
 	Simulated  bool
-	Commands   []string // that serve it: a program or Python module, and the subcommand if it has one
 	Variables  []string // the prefixes of the environment variables that configure it
 	HasRunners bool     // its child processes are Ollama's runners, which show the backend
 
@@ -101,6 +100,9 @@ func (k Kind) VersionFrom(fingerprint string) string {
 	}
 	return ""
 }
+
+// Kinds returns the known kinds, in no order.
+func Kinds() []Kind { return lo.Keys(knownKinds()) }
 
 // KindWith returns a kind whose traits match, or "".
 func KindWith(matches func(*Traits) bool) Kind {

@@ -47,7 +47,7 @@ func engines(ctx context.Context, s *stack.Stack) []Engine {
 	for _, e := range s.Registry.Engines() {
 		seen := Engine{Status: e.Status()}
 		if table != nil && e.Local() && seen.Up {
-			seen.Process = table.Engine(seen.Kind, e.Port())
+			seen.Process = table.Engine(seen.Kind, e.Address())
 		}
 		found = append(found, seen)
 	}

@@ -53,7 +53,7 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 	if model != nil && model.VRAMBytes > 0 {
 		rec.VRAMBytes, rec.VRAMSource = new(model.VRAMBytes), record.FromEngine
 	}
-	if len(state.Traits().Commands) > 0 {
+	if !state.Traits().Simulated {
 		ef.process(e, loadedSince && ef.scanned.Before(rec.Ended())).Fill(rec)
 	}
 }
@@ -80,7 +80,7 @@ func (ef *engineFacts) process(e *engine.Engine, outdated bool) process.Engine {
 	}
 	found, known := ef.processes[e]
 	if !known && ef.table != nil {
-		found = ef.table.Engine(e.State().Kind, e.Port())
+		found = ef.table.Engine(e.State().Kind, e.Address())
 		ef.processes[e] = found
 	}
 	return found

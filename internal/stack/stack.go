@@ -79,9 +79,9 @@ func Open(o Options) (*Stack, error) {
 		o.Engines.Upstreams, o.Engines.Keys = []engine.Upstream{upstream}, nil
 		o.Sensors.Probes, o.Sensors.Interval = s.Reference.Probes(), 50*time.Millisecond
 	}
-	o.Engines.Tunneled = func(port int) bool {
+	o.Engines.Tunneled = func(address string) bool {
 		table, err := s.Sampler.Processes()
-		return err == nil && table.Forwards(port)
+		return err == nil && table.Forwards(address)
 	}
 	if s.Registry, err = engine.NewRegistry(o.Engines); err != nil {
 		return nil, err
