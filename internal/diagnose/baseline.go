@@ -46,6 +46,7 @@ func (s *speeds) near(rec *record.Record) (tokPerSec float64, known bool) {
 type baseline struct {
 	rates  []float32
 	median float64
+	clocks []float32    // the GPU's, in MHz, during those that were not slow
 	setup  record.Setup // of the latest of them
 	// streak holds the slow rates since. They join the rest if they turn out to be noise, and replace them if they last.
 	streak []float32
@@ -82,7 +83,10 @@ func (s *speeds) add(rec *record.Record) {
 		if len(b.streak) < maxStreak {
 			return
 		}
-		b.rates = b.rates[:0]
+		b.rates, b.clocks = b.rates[:0], b.clocks[:0]
+	}
+	if rec.GPUClockMHz != nil {
+		b.clocks = append(slices.Delete(b.clocks, 0, max(len(b.clocks)+1-maxSamples, 0)), float32(*rec.GPUClockMHz))
 	}
 	excess := max(len(b.rates)+len(b.streak)-maxSamples, 0)
 	b.rates, b.streak = append(slices.Delete(b.rates, 0, excess), b.streak...), b.streak[:0]
@@ -91,7 +95,7 @@ func (s *speeds) add(rec *record.Record) {
 
 // isSample reports whether a record, with its findings, shows what its model does when nothing is in the way.
 func isSample(rec *record.Record) bool {
-	return hasRate(rec) && rec.Concurrency == 1 && !slices.ContainsFunc(machineStates(rec, nil), func(s machineState) bool { return s.severe }) &&
+	return hasRate(rec) && rec.Concurrency == 1 && !slices.ContainsFunc(machineStates(rec, nil, evidence{}), func(s machineState) bool { return s.severe }) &&
 		!slices.ContainsFunc(rec.Findings, func(f record.Finding) bool {
 			return f.Code == Stalled || f.Code == CPUOffload || f.Code == Throttled || f.Code == MemoryPressure
 		})

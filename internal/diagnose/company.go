@@ -33,9 +33,13 @@ func (q *inquiry) explainCompany() {
 	if toTheEnd {
 		when = "until the request ended"
 	}
+	advice := "see its log, and look for swapping or another program on the GPU"
+	if swapped := swapping(rec, q.stallMs); swapped != "" {
+		advice = swapped + " during the request, so " + freeMemory
+	}
 	q.find(Stalled, q.stallMs-*rec.ITLP50Ms,
-		"The engine sent nothing for %s %s, %s after the request, where its usual gap was %s; see its log, and look for swapping or another program on the GPU.",
-		report.Millis(q.stallMs), when, report.Millis(silence.StartMs), report.Millis(*rec.ITLP50Ms))
+		"The engine sent nothing for %s %s, %s after the request, where its usual gap was %s; %s.",
+		report.Millis(q.stallMs), when, report.Millis(silence.StartMs), report.Millis(*rec.ITLP50Ms), advice)
 }
 
 // stall returns the longest silence if it is a stall, and else an empty one.

@@ -96,8 +96,10 @@ func (d *Diagnoser) Explain(c *Case, rec *record.Record, after *engine.State) {
 		q.timeStart()
 		q.explainLoad()
 		q.explainCompany()
+		perToken := q.model.prefill.perToken()
 		q.explainPrompt()
 		q.explainSpeed()
+		q.explainSwappedStart(perToken)
 	}
 	q.noteResidence()
 }

@@ -19,7 +19,7 @@ type machineState struct {
 }
 
 // machineStates lists those that held during a request, the costliest kind first. listed may be nil.
-func machineStates(rec *record.Record, listed *engine.Model) (states []machineState) {
+func machineStates(rec *record.Record, listed *engine.Model, seen evidence) (states []machineState) {
 	// A model with nothing in VRAM is offloaded only if there is a GPU, which its power shows.
 	if listed != nil && listed.MemoryBytes > 0 && listed.VRAMBytes < listed.MemoryBytes && (listed.VRAMBytes > 0 || rec.PowerWatts != nil) {
 		states = append(states, machineState{
@@ -29,12 +29,14 @@ func machineStates(rec *record.Record, listed *engine.Model) (states []machineSt
 	}
 	if level := sensor.Pressure(rec.MemoryPressure); level == sensor.PressureWarn || level == sensor.PressureCritical {
 		states = append(states, machineState{
-			MemoryPressure, "Memory pressure was at " + string(level), "close other programs, or use a smaller model or context", level == sensor.PressureCritical,
+			MemoryPressure, "Memory pressure was at " + string(level) + while(seen.swapping), freeMemory, level == sensor.PressureCritical,
 		})
+	} else if seen.swapping != "" {
+		states = append(states, machineState{MemoryPressure, "During the request " + seen.swapping, freeMemory, false})
 	}
 	if level := sensor.Thermal(rec.ThermalLevel); level != "" && level != sensor.Nominal {
 		states = append(states, machineState{
-			Throttled, "The machine's thermal level was " + string(level), "let it cool, or give it more air", level != sensor.Fair,
+			Throttled, "The machine's thermal level was " + string(level) + while(seen.fallenClock), "let it cool, or give it more air", level != sensor.Fair,
 		})
 	}
 	if sensor.PowerMode(rec.PowerMode) == sensor.LowPower {
@@ -42,7 +44,7 @@ func machineStates(rec *record.Record, listed *engine.Model) (states []machineSt
 		if record.Or(rec.OnBattery, false) {
 			advice = "plug it in, or turn that off"
 		}
-		states = append(states, machineState{LowPower, "The machine was in low power mode", advice, true})
+		states = append(states, machineState{LowPower, "The machine was in low power mode" + while(seen.fallenClock), advice, true})
 	}
 	return states
 }
@@ -61,7 +63,6 @@ func (q *inquiry) decoding() (ms, tokPerSec float64, known bool) {
 // explainSpeed looks for the cause of a slow decode, and learns the usual speed.
 func (q *inquiry) explainSpeed() {
 	rec := q.rec
-	states := machineStates(rec, q.after.Find(rec.Model))
 	ms, rate, measured := q.decoding()
 	usual, known := q.model.speeds.near(rec)
 	// Among other requests the loss is theirs.
@@ -71,6 +72,9 @@ func (q *inquiry) explainSpeed() {
 		lost = ms * (1 - rate/usual)
 		comparison = fmt.Sprintf("%s tok/s against the usual %s, which cost %s", report.Number(rate), report.Number(usual), report.Millis(lost))
 	}
+	b := q.model.speeds[sizeOf(rec)]
+	seen := b.evidenceFor(rec, rate, lost)
+	states := machineStates(rec, q.after.Find(rec.Model), seen)
 	atEase := true
 	for i, state := range states {
 		atEase = atEase && !state.severe
@@ -86,14 +90,15 @@ func (q *inquiry) explainSpeed() {
 	if !atEase || !isSample(rec) {
 		return
 	}
-	if b := q.model.speeds[sizeOf(rec)]; lost > 0 && b != nil && b.isSlow(rate) && rec.Kind != record.Bench {
-		q.explainDecline(b, lost, comparison)
+	if lost > 0 && b != nil && b.isSlow(rate) && rec.Kind != record.Bench {
+		q.explainDecline(b, lost, comparison, seen.fallenClock)
 	}
 	q.model.speeds.add(rec)
 }
 
 // explainDecline waits for a few slow requests in a row, since any other program can slow one.
-func (q *inquiry) explainDecline(b *baseline, lost float64, comparison string) {
+// A fallen clock is reason enough for one, but is no proof of heat: a GPU that is kept waiting slows its clock too.
+func (q *inquiry) explainDecline(b *baseline, lost float64, comparison, fallenClock string) {
 	streak := len(b.streak) + 1
 	changes := lo.Map(b.setup.ChangesTo(q.rec.Setup()), func(c record.Change, _ int) string {
 		return "the " + c.What + " changed from " + c.From + " to " + c.To
@@ -102,7 +107,10 @@ func (q *inquiry) explainDecline(b *baseline, lost float64, comparison string) {
 	var cause string
 	switch {
 	case streak >= afterAChange && len(changes) > 0:
-		cause = " since " + strings.Join(changes, " and ") + "; go back, or compare the two with asiai-proxy bench"
+		cause = " since " + strings.Join(changes, " and ") + while(fallenClock) + "; go back, or compare the two with asiai-proxy bench"
+	case fallenClock != "":
+		q.find(SlowerThanUsual, lost, "The model wrote %s, while %s; look for heat, a power limit, or work on the CPU that keeps the GPU waiting.", comparison, fallenClock)
+		return
 	case streak >= withoutOne:
 		cause = " with no change that the proxy can see; check the engine's settings, and what else is running"
 	default:
