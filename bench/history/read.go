@@ -51,6 +51,9 @@ func Load(db *store.Store, id int64) (*result.Report, error) {
 		workload.Of(r).Conclude(r)
 		wording.Conclusions(r)
 	}
+	if r.LacksRails() {
+		r.NameRails()
+	}
 	if r.State == result.Unfinished {
 		r.IsRunning = isLocked(lockPath(db, r))
 		workload.Of(r).Warn(r)
@@ -85,7 +88,7 @@ func listed(db *store.Store, since time.Time) iter.Seq2[*result.Report, error] {
 			return
 		}
 		for r, err := range store.Benchmarks[result.Report](db, since) {
-			if err == nil && (r.State == result.Unfinished || isLost(r)) { // its last runs are in no summary yet
+			if err == nil && (r.State == result.Unfinished || isLost(r) || r.LacksRails()) { // its summary lacks what only its runs tell
 				if r, err = Load(db, r.ID); err == nil {
 					r = r.WithoutRuns()
 				}

@@ -79,3 +79,14 @@ func TestReleasedBaselinesAreStillFound(t *testing.T) {
 		}
 	}
 }
+
+func TestReleasedEnergyFiguresGetTheirRails(t *testing.T) {
+	db := released(t)
+	db.Path = filepath.Join(filepath.Dir(db.Path), "demo.db")
+	listed, err := List(db, store.Filter{})
+	want.NoError(t, err)
+	want.Equal(t, "listed", listed[0].Results[0].EnergyRails, "gpu+cpu")
+	r, err := Load(db, listed[0].ID)
+	want.NoError(t, err)
+	want.Says(t, benchtest.Text(r), "J/token (GPU+CPU)")
+}

@@ -29,15 +29,18 @@ type Figures struct {
 	MedianPrefillTokPerSec *float64      `json:"median_prefill_tok_per_sec,omitempty"`
 	MedianPromptTokens     *float64      `json:"median_prompt_tokens,omitempty"`
 
-	TokPerSecPerWatt   *float64 `json:"tok_per_sec_per_watt,omitempty"`
-	JoulesPerToken     *float64 `json:"joules_per_token,omitempty"`
-	TokensPerJoule     *float64 `json:"tokens_per_joule,omitempty"`
-	MedianEnergyJoules *float64 `json:"median_energy_joules,omitempty"` // of one request
+	TokPerSecPerWatt *float64 `json:"tok_per_sec_per_watt,omitempty"`
+	EnergyFigures
+	// The means over the runs, by their length.
+	SystemWatts *float64 `json:"system_watts,omitempty"`
+	GPUClockMHz *float64 `json:"gpu_clock_mhz,omitempty"`
 
 	// The most, or the worst, that any run saw.
 	VRAMBytes         *int64        `json:"vram_bytes,omitempty"`
 	VRAMSource        record.Source `json:"vram_source,omitempty"`
 	ResidentBytes     *int64        `json:"resident_bytes,omitempty"`
+	SwapInBytes       *int64        `json:"swap_in_bytes,omitempty"`
+	SwapOutBytes      *int64        `json:"swap_out_bytes,omitempty"`
 	ThermalLevel      string        `json:"thermal_level,omitempty"`
 	ThermalSpeedLimit *int          `json:"thermal_speed_limit,omitempty"`
 	MemoryPressure    string        `json:"memory_pressure,omitempty"`
@@ -57,7 +60,9 @@ func (rules Rules) summarize(r *Report, result *Result) {
 		return
 	}
 	result.fillSpeed(runs)
-	result.fillEnergy(runs)
+	result.EnergyFigures = energyOf(runs)
+	result.SystemWatts = meanOverTime(runs, func(r *Run) *float64 { return r.SystemWatts })
+	result.GPUClockMHz = meanOverTime(runs, func(r *Run) *float64 { return r.GPUClockMHz })
 	result.Disturbed = worstDisturbance(runs)
 	result.fillMachine(result.Attempts())
 	speed := result.MedianTokPerSec
@@ -101,17 +106,6 @@ func (f *Figures) fillSpeed(runs []*Run) {
 	}
 }
 
-func (f *Figures) fillEnergy(runs []*Run) {
-	var joules, tokens float64
-	for _, run := range runs {
-		if run.EnergyJoules != nil && run.CompletionTokens != nil {
-			joules, tokens = joules+*run.EnergyJoules, tokens+float64(*run.CompletionTokens)
-		}
-	}
-	f.JoulesPerToken, f.TokensPerJoule = Ratio(&joules, &tokens), Ratio(&tokens, &joules)
-	f.MedianEnergyJoules = medianOf(runs, func(r *Run) *float64 { return r.EnergyJoules })
-}
-
 func (r *Result) fillMachine(runs []*Run) {
 	var worst sensor.Condition
 	for _, run := range runs {
@@ -121,9 +115,8 @@ func (r *Result) fillMachine(runs []*Run) {
 		if record.Or(run.VRAMBytes, 0) > record.Or(r.VRAMBytes, 0) {
 			r.VRAMBytes, r.VRAMSource = run.VRAMBytes, run.VRAMSource
 		}
-		if record.Or(run.ResidentBytes, 0) > record.Or(r.ResidentBytes, 0) {
-			r.ResidentBytes = run.ResidentBytes
-		}
+		r.ResidentBytes = larger(r.ResidentBytes, run.ResidentBytes)
+		r.SwapInBytes, r.SwapOutBytes = larger(r.SwapInBytes, run.SwapInBytes), larger(r.SwapOutBytes, run.SwapOutBytes)
 		if !record.Or(r.OnBattery, false) {
 			r.OnBattery = cmp.Or(run.OnBattery, r.OnBattery)
 		}

@@ -55,6 +55,7 @@ func (rules Rules) Warn(r *Report) {
 			rules.Review(r, result)
 		}
 	}
+	r.reviewRails()
 }
 
 func (rules Rules) reviewDropped(r *Report, result *Result) {

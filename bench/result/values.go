@@ -38,6 +38,25 @@ func Median(values []float64) *float64 {
 
 func medianOf(runs []*Run, pick Figure) *float64 { return Median(ValuesOf(runs, pick)) }
 
+// meanOverTime weighs the figure of each run that has it by the run's length.
+func meanOverTime(runs []*Run, pick Figure) *float64 {
+	var sum, ms float64
+	for _, run := range runs {
+		if value := pick(run); value != nil {
+			sum, ms = sum+*value*run.DurationMs, ms+run.DurationMs
+		}
+	}
+	return Ratio(&sum, &ms)
+}
+
+// larger returns the larger of two sizes, or the one that is known.
+func larger(a, b *int64) *int64 {
+	if a == nil || record.Or(b, 0) > *a {
+		return b
+	}
+	return a
+}
+
 func Ratio(a, b *float64) *float64 {
 	if a == nil || record.Or(b, 0) <= 0 {
 		return nil

@@ -27,6 +27,9 @@ var (
 		"Duplicate engines could not be looked for: %v.", "See `asiai-proxy doctor`.")
 	NoPowermetrics    = define("powermetrics_failed", "No second reading of the power", "--power has no second reading: %v.", "Run `sudo -v` and try again.")
 	NoPowermetricsFor = NoPowermetrics.seeing("--power has no second reading for %s: %v.")
+	RailsDiffer       = define("rails_differ", "Energy was measured over different rails",
+		"The energy figures cover different rails (%s), so they do not compare.", "`asiai-proxy doctor` names a rail that has stopped.")
+	RailsChanged = RailsDiffer.seeing("%s: its energy is that of %s in %s, and leaves out %s measured over other rails.")
 )
 
 // An engine.

@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/samber/lo"
+
+	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 )
 
@@ -56,6 +60,7 @@ type (
 	Streams  int
 	Percent  float64
 	Share    float64 // from 0 to 1
+	Rails    []record.Rails
 )
 
 func (n Runs) String() string     { return report.Count(int(n), "run") }
@@ -63,3 +68,7 @@ func (n Requests) String() string { return report.Count(int(n), "request") }
 func (n Streams) String() string  { return report.Count(int(n), "stream") }
 func (p Percent) String() string  { return report.Percent(float64(p)) }
 func (s Share) String() string    { return report.Share(float64(s)) }
+
+func (sets Rails) String() string {
+	return strings.Join(lo.Map(sets, func(rails record.Rails, _ int) string { return report.Rails(rails) }), " and ")
+}

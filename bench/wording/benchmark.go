@@ -37,7 +37,8 @@ func Benchmark(r *result.Report) report.Document {
 		return *d
 	}
 	w.Describe(s)
-	describeMachine(s, w)
+	describeMachine(s)
+	describeSetup(s, w)
 	for _, capacity := range r.Capacities {
 		d.Verdicts = append(d.Verdicts, capacity.Message)
 	}
@@ -81,31 +82,8 @@ func state(r *result.Report) string {
 	return "killed"
 }
 
-// describeMachine adds what every workload shows: cost in power and memory, and what ran.
-func describeMachine(s *sheet.Sheet, w workload.Workload) {
-	cost := s.Table("Power and memory",
-		report.Right("GPU W", func(x *result.Result) string { return sheet.Number(x.GPUWatts) }),
-		report.Right("powermetrics W", func(x *result.Result) string {
-			check := record.Or(x.PowerMetrics, result.PowerCheck{})
-			if check.DifferencePercent == nil {
-				return sheet.Number(check.PowerWatts)
-			}
-			return sheet.Number(check.PowerWatts) + " (" + report.SignedPercent(*check.DifferencePercent) + ")"
-		}),
-		report.Right("tok/s/W", func(x *result.Result) string { return sheet.Speed(x, x.TokPerSecPerWatt) }),
-		report.Right("J/token", func(x *result.Result) string { return sheet.Speed(x, x.JoulesPerToken) }),
-		report.Right("VRAM", func(x *result.Result) string {
-			if x.VRAMSource == record.FromEstimate {
-				return report.Optional(x.VRAMBytes, report.Bytes) + " (est.)"
-			}
-			return report.Optional(x.VRAMBytes, report.Bytes)
-		}),
-		report.Right("Resident", func(x *result.Result) string { return report.Optional(x.ResidentBytes, report.Bytes) }),
-		report.Left("Thermal", func(x *result.Result) string { return x.ThermalLevel }),
-	)
-	if len(cost.Columns) > len(s.Table("").Columns) {
-		s.Add(cost)
-	}
+// describeSetup adds what ran.
+func describeSetup(s *sheet.Sheet, w workload.Workload) {
 	firsts := lo.UniqBy(s.Results, func(x *result.Result) result.Contender { return x.Contender })
 	hasServerTTFT := func(x *result.Result) bool { return w.ShowsServerTTFT && x.TTFTSource == record.FromServer }
 	s.Add(report.TableOf("What ran", firsts,

@@ -18,7 +18,8 @@ const csvColumns = `benchmark workload time engine engine_version runner model m
 	tok_per_sec decode_tok_per_sec prefill_tok_per_sec ttft_client_ms ttft_ms ttft_source duration_ms itl_p50_ms itl_p99_ms itl_max_ms
 	power_watts power_source energy_joules joules_per_token tok_per_sec_per_watt vram_bytes vram_source resident_bytes
 	thermal_level thermal_speed_limit memory_pressure power_mode hw_chip os_version metrics_version simulated forced
-	label recorded_client draft_tokens accepted_draft_tokens disturbed recalled set_aside`
+	label recorded_client draft_tokens accepted_draft_tokens disturbed recalled set_aside
+	energy_rails system_watts gpu_clock_mhz swap_in_bytes swap_out_bytes`
 
 // WriteCSV writes a row for each run, those dropped or set aside too. What is unknown is empty.
 func WriteCSV(w io.Writer, r *result.Report) error {
@@ -29,7 +30,7 @@ func WriteCSV(w io.Writer, r *result.Report) error {
 	_ = out.Write(columns) // Error reports any failure
 	for _, x := range r.AllResults() {
 		for _, run := range x.All() {
-			fields := map[string]any{"workload": string(r.Kind()), "forced": x.Forced, "label": r.Label}
+			fields := map[string]any{"workload": string(r.Kind()), "forced": x.Forced, "label": r.Label, "energy_rails": string(run.EnergyRails())}
 			if r.ID > 0 {
 				fields["benchmark"] = float64(r.ID)
 			}

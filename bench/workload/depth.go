@@ -10,7 +10,6 @@ import (
 	"asiai-proxy/bench/sheet"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/record"
-	"asiai-proxy/internal/report"
 )
 
 const depthTokens = 256
@@ -44,15 +43,16 @@ func depthScript(p plan.Plan) Script {
 }
 
 func describeDepth(s *sheet.Sheet) {
-	s.Add(s.Overview(sheet.PromptTokens, sheet.Prefill, sheet.TTFT, sheet.TokPerSec, sheet.Drafts, sheet.CV,
-		report.Right("J/request", func(x *result.Result) string { return sheet.Number(x.MedianEnergyJoules) })))
+	energy := s.EnergyFields("J/request", func(x *result.Result) string { return sheet.Number(x.MedianEnergyJoules) })
+	s.Add(s.Overview(append([]sheet.Field{sheet.PromptTokens, sheet.Prefill, sheet.TTFT, sheet.TokPerSec, sheet.Drafts, sheet.CV}, energy...)...))
 	const axis = "Context (tokens)"
 	s.DrawLines(sheet.Times("Time to first token"), axis, func(x *result.Result) *float64 { return x.MedianTTFTClientMs })
 	s.DrawLines(sheet.Speeds("Prefill speed"), axis, func(x *result.Result) *float64 { return x.MedianPrefillTokPerSec })
 	s.DrawLines(sheet.Speeds("Generation speed"), axis, func(x *result.Result) *float64 { return x.MedianTokPerSec })
-	s.DrawLines(sheet.Costs("Memory: the larger of VRAM and resident size", "MiB"), axis, func(x *result.Result) *float64 {
-		return lo.EmptyableToPtr(float64(max(record.Or(x.VRAMBytes, 0), record.Or(x.ResidentBytes, 0))) / (1 << 20))
-	})
-	s.DrawLines(sheet.Costs("Energy for one request", "J"), axis, func(x *result.Result) *float64 { return x.MedianEnergyJoules })
+	mebibytes := func(size *int64) *float64 { return lo.EmptyableToPtr(float64(lo.FromPtr(size)) / (1 << 20)) }
+	isEstimate := lo.SomeBy(s.Results, func(x *result.Result) bool { return x.VRAMSource == record.FromEstimate })
+	s.DrawLines(sheet.Costs(lo.Ternary(isEstimate, "VRAM (est.)", "VRAM"), "MiB"), axis, func(x *result.Result) *float64 { return mebibytes(x.VRAMBytes) })
+	s.DrawLines(sheet.Costs("Resident memory", "MiB"), axis, func(x *result.Result) *float64 { return mebibytes(x.ResidentBytes) })
+	s.DrawEnergy("Energy for one request", axis, func(x *result.Result) *float64 { return x.MedianEnergyJoules })
 	s.Note("Prompt and reply together fill the context. Figures are medians, on prompts that no cache has seen.")
 }

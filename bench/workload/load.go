@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,16 +92,19 @@ func (t Trial) load(ctx context.Context, requests int, prompts []plan.Prompt) er
 }
 
 func describeLoad(s *sheet.Sheet) {
-	s.Add(s.Overview(
+	speeds := []sheet.Field{
 		report.Right("Total tok/s", func(x *result.Result) string { return sheet.Speed(x, x.Load.TotalTokPerSec) }),
 		report.Right("tok/s a stream", sheet.TokPerSec.Cell), sheet.Drafts,
-		report.Right("tok/J", func(x *result.Result) string { return sheet.Speed(x, x.TokensPerJoule) }),
+	}
+	energy := s.EnergyFields("tok/J", func(x *result.Result) string { return sheet.Speed(x, x.TokensPerJoule) })
+	counts := []sheet.Field{
 		report.Right("Requests", func(x *result.Result) string { return strconv.Itoa(x.Load.Requests) }),
 		report.Right("Failed", func(x *result.Result) string {
 			return report.Optional(lo.EmptyableToPtr(x.Load.FailedRequests), strconv.Itoa)
 		}),
 		report.Right("Within SLO", func(x *result.Result) string { return report.Optional(x.Load.SLOShare, report.Share) }),
-	))
+	}
+	s.Add(s.Overview(slices.Concat(speeds, energy, counts)...))
 	wait := func(title string, pick func(*result.LoadFigures) *float64) sheet.Field {
 		return report.Right(title, func(x *result.Result) string { return sheet.Millis(pick(x.Load)) })
 	}

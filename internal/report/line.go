@@ -34,7 +34,7 @@ func (t Terminal) Line(r *record.Record, timeLayout string) string {
 	add(r.CompletionTokens != nil, About(Optional(r.CompletionTokens, strconv.Itoa), r.TokensSource)+" out")
 	add(true, Millis(r.DurationMs))
 	add(r.PowerWatts != nil, Optional(r.PowerWatts, Number)+" W GPU")
-	add(r.EnergyJoules != nil, Optional(r.EnergyJoules, Number)+" J")
+	add(r.EnergyJoules != nil, Optional(r.EnergyJoules, Number)+" J "+Rails(r.EnergyRails()))
 	add(r.Client != "", t.Paint(Faint, r.Client))
 	for _, caveat := range r.Caveats {
 		add(true, t.Paint(Faint, "("+string(caveat)+")"))

@@ -16,7 +16,7 @@ func sample() *record.Record {
 		Tokens:  record.Tokens{PromptTokens: new(900), CachedTokens: new(850), CompletionTokens: new(256), TokensSource: record.FromEngine},
 		Timing:  record.Timing{TTFTMs: new(5.0), TTFTClientMs: new(131.7), DurationMs: 5412},
 		Rates:   record.Rates{TokPerSec: new(99.0), DecodeTokPerSec: new(48.25)},
-		Machine: record.Machine{PowerWatts: new(15.44), EnergyJoules: new(108.2)},
+		Machine: record.Machine{PowerWatts: new(15.44), EnergyJoules: new(108.2), WattsByRail: map[string]float64{"gpu": 15.44, "cpu": 4.55}},
 	}
 }
 
@@ -29,7 +29,7 @@ func TestLine(t *testing.T) {
 	if err := NewTerminal(&out).WriteLines([]*record.Record{sample(), estimated}); err != nil {
 		t.Fatal(err)
 	}
-	want := `09:05:07  ollama  qwen3:8b  TTFT 132 ms  48.2 tok/s  900 in (850 cached)  256 out  5.41 s  15.4 W GPU  108 J  curl
+	want := `09:05:07  ollama  qwen3:8b  TTFT 132 ms  48.2 tok/s  900 in (850 cached)  256 out  5.41 s  15.4 W GPU  108 J GPU+CPU  curl
 09:05:07  ollama  qwen3:8b  TTFT 132 ms  ~48.2 tok/s  ~9 out  5.41 s  curl  truncated: cut
     queued: It waited.
 `

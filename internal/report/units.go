@@ -45,6 +45,9 @@ func Bytes(n int64) string {
 	return Number(float64(n)/(1<<30)) + " GiB"
 }
 
+// Clock gives a frequency in whole megahertz.
+func Clock(mhz float64) string { return fmt.Sprintf("%.0f MHz", mhz) }
+
 // Optional formats a figure that may be unknown.
 func Optional[T any](figure *T, format func(T) string) string {
 	if figure == nil {

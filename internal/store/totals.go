@@ -46,8 +46,6 @@ const (
 	promptTokens     = iota // weighted by requests
 	completionTokens        // by requests
 	cachedTokens            // by the prompt tokens of the requests that tell
-	joules                  // by requests
-	tokenJoules             // by completion tokens
 	sumKinds
 )
 
@@ -76,6 +74,19 @@ func (ts *tallies) merge(o tally) {
 	}
 }
 
+// means is nil if none has any weight.
+func (ts tallies) means() (byName map[string]float64) {
+	for _, t := range ts {
+		if mean := t.mean(); mean != nil {
+			if byName == nil {
+				byName = map[string]float64{}
+			}
+			byName[t.name] = *mean
+		}
+	}
+	return byName
+}
+
 // totals is all that is kept of a set of requests. The totals of two sets merge into those of both.
 type totals struct {
 	counts        [countKinds]int64
@@ -83,6 +94,7 @@ type totals struct {
 	latest        int64
 	ttft, speed   histogram
 	rails, causes tallies
+	energy        energySums
 }
 
 func (t *totals) add(key int64, r *record.Record) {
@@ -103,9 +115,7 @@ func (t *totals) add(key int64, r *record.Record) {
 	} else if r.TokensSource == record.FromEstimate {
 		t.counts[estimated]++
 	}
-	if r.EnergyJoules != nil {
-		t.sums[joules].add(*r.EnergyJoules, 1)
-	}
+	t.energy.add(r)
 	for rail, watts := range r.WattsByRail {
 		t.rails.merge(tally{name: rail, sum: sum{watts * r.DurationMs, r.DurationMs}})
 	}
@@ -128,9 +138,6 @@ func (t *totals) addCounted(r *record.Record) {
 	}
 	if r.CompletionTokens != nil {
 		t.sums[completionTokens].add(float64(*r.CompletionTokens), 1)
-		if r.EnergyJoules != nil && *r.CompletionTokens > 0 {
-			t.sums[tokenJoules].add(*r.EnergyJoules, float64(*r.CompletionTokens))
-		}
 	}
 	if r.DecodeTokPerSec != nil {
 		t.speed.add(*r.DecodeTokPerSec)
@@ -153,13 +160,16 @@ func (t *totals) merge(o *totals) {
 	for _, cause := range o.causes {
 		t.causes.merge(cause)
 	}
+	for _, e := range o.energy {
+		t.energy.merge(e)
+	}
 }
 
 // reset empties the totals and keeps their memory.
 func (t *totals) reset() {
 	*t = totals{
 		ttft: histogram{counts: t.ttft.counts[:0]}, speed: histogram{counts: t.speed.counts[:0]},
-		rails: t.rails[:0], causes: t.causes[:0],
+		rails: t.rails[:0], causes: t.causes[:0], energy: t.energy[:0],
 	}
 }
 
@@ -179,10 +189,13 @@ type Figures struct {
 	P95TTFTMs       *float64 `json:"p95_ttft_client_ms,omitempty"`
 	MedianTokPerSec *float64 `json:"median_decode_tok_per_sec,omitempty"`
 
-	Metered        int64              `json:"metered"` // requests with an energy reading
-	EnergyJoules   *float64           `json:"energy_joules,omitempty"`
-	JoulesPerToken *float64           `json:"joules_per_token,omitempty"`
-	WattsByRail    map[string]float64 `json:"watts_by_rail,omitempty"` // the mean while requests ran
+	WattsByRail   map[string]float64 `json:"watts_by_rail,omitempty"` // the mean while requests ran
+	Metered       int64              `json:"metered"`                 // requests with an energy reading
+	EnergyByRails []Energy           `json:"energy_by_rails,omitempty"`
+	// These are set only if all those requests were measured over the same rails.
+	EnergyRails    record.Rails `json:"energy_rails,omitempty"`
+	EnergyJoules   *float64     `json:"energy_joules,omitempty"`
+	JoulesPerToken *float64     `json:"joules_per_token,omitempty"`
 }
 
 // A tail quantile of fewer values than this would only be the slowest of them.
@@ -194,19 +207,12 @@ func (t *totals) figures() Figures {
 		PromptTokens: t.sums[promptTokens].count(), CompletionTokens: t.sums[completionTokens].count(),
 		CachedTokens: t.sums[cachedTokens].count(), CacheShare: t.sums[cachedTokens].mean(),
 		MedianTTFTMs: t.ttft.quantile(0.5), MedianTokPerSec: t.speed.quantile(0.5),
-		Metered: int64(t.sums[joules].weight), EnergyJoules: t.sums[joules].total(), JoulesPerToken: t.sums[tokenJoules].mean(),
+		WattsByRail: t.rails.means(),
 	}
 	if t.ttft.size() >= fewestForP95 {
 		f.P95TTFTMs = t.ttft.quantile(0.95)
 	}
-	for _, rail := range t.rails {
-		if watts := rail.mean(); watts != nil {
-			if f.WattsByRail == nil {
-				f.WattsByRail = map[string]float64{}
-			}
-			f.WattsByRail[rail.name] = *watts
-		}
-	}
+	t.energy.fill(&f)
 	return f
 }
 

@@ -5,16 +5,19 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+
+	"asiai-proxy/internal/record"
 )
 
 // Totals are stored as a row of varints, since a view decodes thousands of them.
 //
 // They begin with a zero, their form, and how many counts and sums follow, so that a kind can be added
 // to either list. Any other change takes a new form and a migration, and every form stays readable.
-// The first had no such head, and is known by its count of requests, which is never zero.
+// The first had no such head, and is known by its count of requests, which is never zero. Its energy
+// was two more sums, whatever the rails.
 const (
 	currentForm                    = 2
-	firstFormCounts, firstFormSums = 4, 5
+	firstFormCounts, firstFormSums = 4, 3
 )
 
 var errBadTotals = errors.New("a stored rollup is damaged")
@@ -25,6 +28,11 @@ func (e *encoder) int(n int64) { *e = binary.AppendUvarint(*e, uint64(n)) }
 
 // float reverses the bytes, as encoding/gob does, which makes round numbers short.
 func (e *encoder) float(f float64) { e.int(int64(bits.ReverseBytes64(math.Float64bits(f)))) }
+
+func (e *encoder) name(name string) {
+	e.int(int64(len(name)))
+	*e = append(*e, name...)
+}
 
 func (e *encoder) sum(s sum) {
 	e.float(s.value)
@@ -49,13 +57,21 @@ func (e *encoder) histogram(h *histogram) {
 func (e *encoder) tallies(ts tallies) {
 	e.int(int64(len(ts)))
 	for _, t := range ts {
-		e.int(int64(len(t.name)))
-		*e = append(*e, t.name...)
+		e.name(t.name)
 		e.sum(t.sum)
 		e.int(t.count)
 		e.float(t.peak)
 		e.int(t.worst)
 		e.int(t.latest)
+	}
+}
+
+func (e *encoder) energy(es energySums) {
+	e.int(int64(len(es)))
+	for _, over := range es {
+		e.name(string(over.rails))
+		e.sum(over.byRequests)
+		e.sum(over.byTokens)
 	}
 }
 
@@ -71,6 +87,7 @@ func (t *totals) encode() []byte {
 	for _, s := range t.sums {
 		e.sum(s)
 	}
+	e.energy(t.energy)
 	e.int(t.latest)
 	e.histogram(&t.ttft)
 	e.histogram(&t.speed)
@@ -81,8 +98,9 @@ func (t *totals) encode() []byte {
 
 // A decoder gives zeros from its first fault on.
 type decoder struct {
-	rest []byte
-	bad  bool
+	rest        []byte
+	bad         bool
+	isFirstForm bool
 }
 
 func (d *decoder) int() int64 {
@@ -125,21 +143,38 @@ func (d *decoder) histogram(h *histogram) {
 	}
 }
 
+func (d *decoder) name() string {
+	length := d.atMost(len(d.rest) - 1)
+	if length > len(d.rest) {
+		length = d.fail()
+	}
+	name := string(d.rest[:length])
+	d.rest = d.rest[length:]
+	return name
+}
+
 func (d *decoder) tallies(ts *tallies) {
 	for left := d.int(); left != 0 && !d.bad; left-- {
-		length := d.atMost(len(d.rest) - 1)
-		if length > len(d.rest) {
-			length = d.fail()
+		*ts = append(*ts, tally{d.name(), d.sum(), d.int(), d.float(), d.int(), d.int()})
+	}
+}
+
+func (d *decoder) energy(es *energySums) {
+	if d.isFirstForm {
+		all := energySum{byRequests: d.sum(), byTokens: d.sum()}
+		if all.byRequests.weight > 0 {
+			*es = append(*es, all)
 		}
-		name := string(d.rest[:length])
-		d.rest = d.rest[length:]
-		*ts = append(*ts, tally{name, d.sum(), d.int(), d.float(), d.int(), d.int()})
+		return
+	}
+	for left := d.int(); left != 0 && !d.bad; left-- {
+		*es = append(*es, energySum{record.Rails(d.name()), d.sum(), d.sum()})
 	}
 }
 
 // head returns how many counts and sums are stored.
 func (d *decoder) head() (counts, sums int) {
-	if len(d.rest) > 0 && d.rest[0] != 0 {
+	if d.isFirstForm {
 		return firstFormCounts, firstFormSums
 	}
 	if zero, form := d.int(), d.int(); zero != 0 || form != currentForm {
@@ -151,7 +186,7 @@ func (d *decoder) head() (counts, sums int) {
 // decode replaces the totals with stored ones.
 func (t *totals) decode(stored []byte) error {
 	t.reset()
-	d := decoder{rest: stored}
+	d := decoder{rest: stored, isFirstForm: len(stored) > 0 && stored[0] != 0}
 	counts, sums := d.head()
 	for i := range counts {
 		t.counts[i] = d.int()
@@ -159,6 +194,7 @@ func (t *totals) decode(stored []byte) error {
 	for i := range sums {
 		t.sums[i] = d.sum()
 	}
+	d.energy(&t.energy)
 	t.latest = d.int()
 	d.histogram(&t.ttft)
 	d.histogram(&t.speed)
@@ -167,6 +203,9 @@ func (t *totals) decode(stored []byte) error {
 	if d.bad || len(d.rest) > 0 {
 		t.reset()
 		return errBadTotals
+	}
+	if d.isFirstForm && len(t.energy) > 0 {
+		t.energy[0].rails = railsOfAll(t.rails)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func TestTotalsSurviveStorage(t *testing.T) {
 	if err := got.decode(stored); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(totals{}, sum{}, tally{}, histogram{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(totals{}, sum{}, tally{}, histogram{}, energySum{})); diff != "" {
 		t.Error(diff)
 	}
 	for length := range stored {
@@ -44,6 +44,7 @@ func TestTotalsSurviveStorage(t *testing.T) {
 func TestTotalsFromBeforeAKindWasAddedAreRead(t *testing.T) {
 	stored := encoder{0, currentForm, 1, 1, 7} // one count, of 7 requests, and one sum
 	stored.sum(sum{350, 7})
+	stored.energy(nil)
 	stored.int(0)
 	stored.histogram(&histogram{})
 	stored.histogram(&histogram{})

@@ -29,17 +29,22 @@ type Row struct {
 	Engine string `json:"engine,omitempty"`
 	Model  string `json:"model,omitempty"`
 	store.Figures
-	Cost *float64 `json:"cost,omitempty"` // of the energy, in the price's currency
+	Cost *float64 `json:"cost,omitempty"` // of EnergyJoules, in the price's currency
 }
 
 const joulesPerKWh = 3.6e6
 
+func costOf(joules, pricePerKWh *float64) *float64 {
+	if joules == nil || pricePerKWh == nil {
+		return nil
+	}
+	return new(*joules / joulesPerKWh * *pricePerKWh)
+}
+
 // New prices a usage. With no price there are no costs.
 func New(u *store.Usage, until time.Time, pricePerKWh *float64) Summary {
 	priced := func(row Row) Row {
-		if pricePerKWh != nil && row.EnergyJoules != nil {
-			row.Cost = new(*row.EnergyJoules / joulesPerKWh * *pricePerKWh)
-		}
+		row.Cost = costOf(row.EnergyJoules, pricePerKWh)
 		return row
 	}
 	s := Summary{

@@ -55,6 +55,12 @@ func Notes(total store.Figures, simulatedLeftOut int64) (notes []string) {
 	if total.Metered > 0 && total.Metered < total.Requests {
 		notes = append(notes, fmt.Sprintf("Energy was measured for %s of %s requests.", humanize.Comma(total.Metered), humanize.Comma(total.Requests)))
 	}
+	if len(total.EnergyByRails) > 1 {
+		notes = append(notes, "Energy over different rails is shown apart, since it neither compares nor adds up.")
+	}
+	if total.EnergyOver("").Metered > 0 {
+		notes = append(notes, "Energy with rails unknown was added up by an earlier version, and may mix different ones.")
+	}
 	if simulatedLeftOut > 0 {
 		notes = append(notes, "All figures leave out "+report.Count(simulatedLeftOut, "simulated request")+".")
 	}
@@ -77,7 +83,7 @@ func (s Summary) Text(t report.Terminal) string {
 		total.Client = t.Paint(report.Bold, "Total")
 		clients = append(slices.Clone(clients), total)
 	}
-	text += "\n" + table(t, "Client", clients) + "\n" + table(t, "Model", s.ByModel) + "\n" + s.causes(t)
+	text += "\n" + s.table(t, "Client", clients) + "\n" + s.table(t, "Model", s.ByModel) + "\n" + s.causes(t)
 	notes := Notes(s.Total.Figures, s.LeftOut)
 	if s.Total.Metered == 0 {
 		notes = append(notes, "No energy was measured; `asiai-proxy doctor` says why.")
@@ -93,8 +99,8 @@ func (s Summary) Text(t report.Terminal) string {
 	return text
 }
 
-func table(t report.Terminal, of string, rows []Row) string {
-	return t.Table(report.TableOf("", rows,
+func (s Summary) table(t report.Terminal, of string, rows []Row) string {
+	fields := []report.Field[Row]{
 		report.Left(of, func(r Row) string { return cmp.Or(r.Client, r.Model, Unnamed) }),
 		report.Left("Engine", func(r Row) string { return r.Engine }),
 		report.Right("Requests", func(r Row) string { return humanize.Comma(r.Requests) }),
@@ -104,9 +110,14 @@ func table(t report.Terminal, of string, rows []Row) string {
 		report.Right("Tokens out", func(r Row) string { return report.Optional(r.CompletionTokens, humanize.Comma) }),
 		report.Right("Median TTFT", func(r Row) string { return report.Optional(r.MedianTTFTMs, report.Millis) }),
 		report.Right("Median tok/s", func(r Row) string { return report.Optional(r.MedianTokPerSec, report.Number) }),
-		report.Right("Energy", func(r Row) string { return report.Optional(r.EnergyJoules, Energy) }),
-		report.Right("Cost", func(r Row) string { return report.Optional(r.Cost, cost) }),
-	))
+	}
+	for _, over := range s.Total.EnergyByRails {
+		joules := func(r Row) *float64 { return r.EnergyOver(over.Rails).Joules }
+		fields = append(fields,
+			report.Right(report.Covering("Energy", over.Rails), func(r Row) string { return report.Optional(joules(r), Energy) }),
+			report.Right("Cost", func(r Row) string { return report.Optional(costOf(joules(r), s.PricePerKWh), cost) }))
+	}
+	return t.Table(report.TableOf("", rows, fields...))
 }
 
 func (s Summary) causes(t report.Terminal) string {

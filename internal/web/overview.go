@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/samber/lo"
 
 	"asiai-proxy/internal/chart"
 	"asiai-proxy/internal/record"
@@ -40,8 +41,9 @@ type tile struct {
 }
 
 type groupTable struct {
-	Of   string
-	Rows []groupRow
+	Of    string
+	Rails []record.Rails // each set has columns of its own
+	Rows  []groupRow
 }
 
 type groupRow struct {
@@ -92,6 +94,8 @@ func (s *site) overview(r *http.Request) (view, error) {
 		o.Tiles, o.Charts = tiles(used.Total, list), trends{p, p.frame(now), used}.figures(models)
 		o.Models = groups("model", used.Models, models, func(g store.Group) string { return selected.with("engine", g.Engine, "model", g.Name) })
 		o.Clients = groups("client", used.Clients, nil, func(g store.Group) string { return selected.with("client", g.Name) })
+		rails := lo.Map(used.Total.EnergyByRails, func(e store.Energy, _ int) record.Rails { return e.Rails })
+		o.Models.Rails, o.Clients.Rails = rails, rails
 		if o.Causes, err = s.causes(used, list); err != nil {
 			return v, err
 		}
@@ -131,17 +135,30 @@ func tiles(f store.Figures, list selection) []tile {
 	if f.CachedTokens != nil {
 		tokensIn += ", " + compact(*f.CachedTokens) + " known cached"
 	}
-	energy := note(f.JoulesPerToken != nil, report.Optional(f.JoulesPerToken, report.Number)+" J a token")
-	if f.EnergyJoules == nil {
-		energy.Text = "not measured"
-	}
+	energy, aboutEnergy := headlineEnergy(f)
 	return []tile{
 		measure("Median speed", optional(tokPerSec)(f.MedianTokPerSec), note(f.MedianTokPerSec != nil, "after the first token")),
 		measure("Median TTFT", optional(report.Millis)(f.MedianTTFTMs), note(f.P95TTFTMs != nil, "95% within "+report.Optional(f.P95TTFTMs, report.Millis))),
 		measure("Requests", compact(f.Requests), failures),
 		measure("Tokens out", optional(compact)(f.CompletionTokens), note(f.PromptTokens != nil, tokensIn)),
-		measure("Energy", optional(summary.Energy)(f.EnergyJoules), energy),
+		measure("Energy", energy, link{Text: aboutEnergy}),
 	}
+}
+
+// headlineEnergy gives the energy over the rails that most requests were measured on. The tables have the rest.
+func headlineEnergy(f store.Figures) (figure, about string) {
+	if f.Metered == 0 {
+		return absent, "not measured"
+	}
+	most := f.EnergyByRails[0]
+	about = report.Rails(most.Rails)
+	if most.JoulesPerToken != nil {
+		about += ", " + report.Number(*most.JoulesPerToken) + " J a token"
+	}
+	if most.Metered < f.Metered {
+		about += "; leaves out " + report.Count(f.Metered-most.Metered, "request") + " over other rails"
+	}
+	return optional(summary.Energy)(most.Joules), about
 }
 
 func tokPerSec(rate float64) string { return report.Number(rate) + " tok/s" }

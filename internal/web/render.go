@@ -78,6 +78,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"millis": optional(report.Millis),
 		"share":  optional(report.Share),
 		"energy": optional(summary.Energy),
+		"rails":  report.Rails,
 		"lost":   optional(summary.Lost),
 	})
 	return template.Must(all.ParseFS(templateFiles, "templates/*.html"))

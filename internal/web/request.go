@@ -147,18 +147,22 @@ func tokenSheet(r *record.Record) factSheet {
 
 func machineSheet(r *record.Record) factSheet {
 	s, energy := factSheet{Title: "Machine"}, optional(summary.Energy)
-	for _, rail := range gpuFirst(r.WattsByRail) {
+	for _, rail := range record.RailNames(r.WattsByRail) {
 		s.add(strings.ToUpper(rail)+" power, mean", watts(r.WattsByRail[rail]), bySensor)
 	}
-	s.add("Energy, this request's share", energy(r.EnergyJoules), derived)
+	s.add("Whole machine's power, mean", optional(watts)(r.SystemWatts), bySensor)
+	s.add(report.Covering("Energy", r.EnergyRails())+", this request's share", energy(r.EnergyJoules), derived)
 	s.add("in the prefill", energy(r.PrefillJoules), derived)
 	s.add("in the decode", energy(r.DecodeJoules), derived)
 	s.add("above idle", energy(r.AboveIdleJoules), derived)
-	s.add("Energy a token", counted(r, r.JoulesPerToken, summary.Energy), resting(r, derived))
+	s.add(report.Covering("Energy a token", r.EnergyRails()), counted(r, r.JoulesPerToken, summary.Energy), resting(r, derived))
 	s.add("tok/s a GPU watt", counted(r, r.TokPerSecPerWatt, report.Number), resting(r, derived))
+	s.add("GPU clock, mean while busy", optional(report.Clock)(r.GPUClockMHz), bySensor)
 	s.add("Heat", r.ThermalLevel, bySensor)
 	s.add("Speed limit", optional(func(limit int) string { return fmt.Sprint(limit, "%") })(r.ThermalSpeedLimit), derived)
 	s.add("Memory pressure", r.MemoryPressure, bySensor)
+	s.add("Swapped in, by the whole machine", optional(report.Bytes)(r.SwapInBytes), bySensor)
+	s.add("Swapped out, by the whole machine", optional(report.Bytes)(r.SwapOutBytes), bySensor)
 	s.add("Power mode", r.PowerMode, bySensor)
 	s.add("Power supply", r.Setup().Supply(), bySensor)
 	s.add("VRAM", optional(report.Bytes)(r.VRAMBytes), origin(r.VRAMSource))

@@ -2,17 +2,16 @@ package web
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"asiai-proxy/internal/chart"
+	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/store"
 	"asiai-proxy/internal/summary"
-	"asiai-proxy/probes/sensor"
 )
 
 // trends draws a usage over its period.
@@ -63,7 +62,7 @@ func (t trends) figures(colours []string) []figure {
 	ttft.Tick, ttft.MayLog = roundMillis, true
 
 	power.Stacked, power.Value = true, watts
-	for _, rail := range gpuFirst(t.Total.WattsByRail) {
+	for _, rail := range record.RailNames(t.Total.WattsByRail) {
 		power.Series = append(power.Series, t.series(strings.ToUpper(rail), "rail-"+rail, func(s *store.Step) *float64 {
 			if mean, known := s.WattsByRail[rail]; known {
 				return &mean
@@ -95,14 +94,6 @@ func (t trends) figures(colours []string) []figure {
 	}
 	// A machine without sensors would have an empty frame for good.
 	return slices.DeleteFunc(all, func(f figure) bool { return f.Drawing == nil && f.Empty == "" })
-}
-
-func gpuFirst(wattsByRail map[string]float64) []string {
-	rails := slices.Sorted(maps.Keys(wattsByRail))
-	if at := slices.Index(rails, sensor.GPU); at > 0 {
-		rails = slices.Insert(slices.Delete(rails, at, at+1), 0, sensor.GPU)
-	}
-	return rails
 }
 
 func roundMillis(ms float64) string {

@@ -82,7 +82,7 @@ func TestOverview(t *testing.T) {
 	storetest.Add(t, f.Store, slowTurn(evening().Add(-time.Minute)), guessed(evening()))
 	page := f.get("")
 	shows(t, page, "The last hour", "Median speed 50.0 tok/s", "Median TTFT 14.0 s", "Requests 2 none failed",
-		"Tokens out 301 20,000 in, 5,000 known cached", "Energy 602 J 2.00 J a token", "prefix_changed 10.5 s 1 request The system prompt changed.",
+		"Tokens out 301 20,000 in, 5,000 known cached", "Energy 602 J GPU, 2.00 J a token", "prefix_changed 10.5 s 1 request The system prompt changed.",
 		"gemma3 ollama 1 – – – – – – – – 0", "~888 – ~777", "leave out 1 request for which the engine gave no count")
 	for _, tip := range []string{`"title":"Sat Mar 14, 19:37–19:38","rows":[["c1","qwen3:8b","50.0 tok/s"]]`, `["rail-gpu","GPU","30.1 W"]`} {
 		if !strings.Contains(html.UnescapeString(page), tip) {
@@ -101,13 +101,25 @@ func TestOverview(t *testing.T) {
 	shows(t, f.get(linkTo(t, narrowed, "client: curl ×")), "opencode")
 }
 
+func TestEnergyOverDifferentRailsIsShownApart(t *testing.T) {
+	f := start(t, evening, "")
+	wider := slowTurn(evening())
+	wider.Model, wider.EnergyJoules, wider.WattsByRail["cpu"] = "gemma3", new(903.0), 15
+	storetest.Add(t, f.Store, slowTurn(evening().Add(-2*time.Second)), slowTurn(evening().Add(-time.Second)), wider)
+	shows(t, f.get(""), "Energy 1204 J GPU, 2.00 J a token; leaves out 1 request over other rails",
+		"Energy GPU J/token GPU Energy GPU+CPU J/token GPU+CPU", "602 1204 J 2.00 – – 0", "301 – – 903 J 3.00 0", "903 1204 J 2.00 903 J 3.00 0")
+}
+
 func TestARequestNamesTheSourceOfEachFigure(t *testing.T) {
 	f := start(t, evening, "")
 	exact, estimated := slowTurn(evening()), guessed(evening().Add(-time.Second))
+	exact.SystemWatts, exact.GPUClockMHz, exact.SwapInBytes, exact.ResidentBytes = new(55.0), new(1398.2), new(int64(3<<20)), new(int64(1<<30))
 	storetest.Add(t, f.Store, exact, estimated)
 	shows(t, f.get("requests/"+exact.ID), "load 2.00 s engine wait 1.00 s proxy prefill 11.0 s engine decode 6.00 s proxy",
 		"First token 14.0 s proxy", "Decode speed 50.0 tok/s proxy", "Prefill speed 1364 tok/s engine", "of them cached 5,000 engine",
-		"GPU power, mean 30.1 W sensor", "Speed limit 80% derived")
+		"GPU power, mean 30.1 W sensor", "Speed limit 80% derived", "Energy (GPU), this request's share 602 J", "Whole machine's power, mean 55.0 W",
+		"GPU clock, mean while busy 1398 MHz", "Swapped in, by the whole machine 3.00 MiB", "resident memory 1.00 GiB")
+	hides(t, f.get("requests/"+exact.ID), "VRAM", "Swapped out")
 	page := f.get("requests/" + estimated.ID)
 	shows(t, page, "Decode speed ~888 tok/s estimate", "Completion tokens ~777 estimate")
 	hides(t, page, "Machine", "First token", "Prompt tokens")
