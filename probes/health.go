@@ -50,7 +50,7 @@ func (s *Sampler) Health(ctx context.Context) []Health {
 	if _, stuck := s.ledger.Rails(); len(stuck) > 0 {
 		fix := reportFix
 		if s.config.isMac() {
-			fix = "None is known: macOS 27 updates only the GPU's counter for programs that are not Apple's."
+			fix = "None is known: macOS 27 updates these counters only for Apple's own programs."
 		}
 		report = append(report, healthOf("power rails: "+strings.Join(stuck, ", "),
 			sensor.Absent("the counters do not advance, so watts and joules leave them out", fix)))

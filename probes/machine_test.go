@@ -40,6 +40,7 @@ func TestMacFillsARecord(t *testing.T) {
 		mac := probetest.NewMac(t)
 		mac.UseVirtualTime()
 		mac.Set("thermal", 2)
+		mac.AddEstimates()
 		s := probetest.Open(t, mac.Config())
 		rec := settle(t, request(s, time.Second), reply(500, 25, 50))
 		wantWatts(t, map[string]float64{"gpu": 20, "cpu": 5, "dram": 2}, rec.WattsByRail)
@@ -90,22 +91,6 @@ func TestMacSnapshot(t *testing.T) {
 	})
 }
 
-func TestMacOS27LeavesFrozenRailsOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		mac := probetest.NewMac(t)
-		mac.UseVirtualTime()
-		mac.SetChannel("CPU Energy", "frozen", 600)
-		mac.SetChannel("DRAM", "frozen", 600)
-		s := probetest.Open(t, mac.Config())
-		rec := settle(t, request(s, time.Second), record.Record{})
-		wantWatts(t, map[string]float64{"gpu": 20}, rec.WattsByRail)
-		if rec.EnergyJoules == nil || len(s.Snapshot().Rails) != 1 {
-			t.Errorf("joules %v, rails %v", rec.EnergyJoules, s.Snapshot().Rails)
-		}
-		diff(t, probes.Absent, statuses(s.Health(t.Context()))["power rails: cpu, dram"])
-	})
-}
-
 func TestMissingLibraryOrSymbolCostsItsReadingOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mac := probetest.NewMac(t)
@@ -118,6 +103,7 @@ func TestMissingLibraryOrSymbolCostsItsReadingOnly(t *testing.T) {
 			"power (IOReport)": probes.Broken, "battery": probes.Broken, "die temperature (SMC)": probes.Broken,
 			"thermal level": probes.Working, "memory pressure": probes.Working, "memory and swap": probes.Working,
 			"power mode (pmset)": probes.Working, "swap traffic": probes.Working, "system power (SMC)": probes.Broken,
+			"CPU power estimate (PMP)": probes.Broken, "memory power estimate (SMC)": probes.Broken,
 		}, statuses(health))
 		if !strings.Contains(health[0].Reason, "has no function IOReport") {
 			t.Errorf("the reason is %q", health[0].Reason)

@@ -11,8 +11,9 @@ import (
 // A slot is one probe with its last result. Its poller alone writes to it.
 type slot struct {
 	sensor.Probe
-	sensor sensor.Sensor // nil if it did not open
-	readAt time.Time
+	sensor  sensor.Sensor // nil if it did not open
+	readAt  time.Time
+	engaged bool // a standby that has been needed
 
 	// Guarded by Sampler.mu.
 	state sensor.State
@@ -119,7 +120,7 @@ func (s *Sampler) pause(p *poller) time.Duration {
 func (s *Sampler) read(p *poller, all bool) {
 	var counters []sensor.Counter
 	for _, slot := range p.slots {
-		if slot.sensor == nil || !all && time.Since(slot.readAt) < slot.Every {
+		if slot.sensor == nil || slot.Standby != "" && !slot.engaged || !all && time.Since(slot.readAt) < slot.Every {
 			continue
 		}
 		slot.readAt = time.Now()
@@ -131,4 +132,17 @@ func (s *Sampler) read(p *poller, all bool) {
 		s.observe(counters)
 	}
 	s.publish(p == s.state)
+	if s.engage(p) {
+		s.read(p, false)
+	}
+}
+
+// engage calls on the standbys of rails that have failed. They stay on, since a frozen rail thaws only now and then.
+func (s *Sampler) engage(p *poller) (engaged bool) {
+	for _, slot := range p.slots {
+		if slot.Standby != "" && slot.sensor != nil && !slot.engaged && !s.ledger.Works(slot.Standby) {
+			slot.engaged, engaged = true, true
+		}
+	}
+	return engaged
 }

@@ -113,7 +113,7 @@ func (s *Sampler) keep(slot *slot, state sensor.State, err error) {
 func (s *Sampler) observe(counters []sensor.Counter) {
 	var rails, system []energy.Update
 	for _, c := range counters {
-		update := energy.Update{ID: c.ID, Source: c.Source, Rail: c.Rail, Joules: c.Joules, At: c.At.Sub(s.start), Lag: c.Lag}
+		update := energy.Update{ID: c.ID, Source: c.Source, Rail: c.Rail, Rank: c.Rank, Joules: c.Joules, At: c.At.Sub(s.start), Lag: c.Lag}
 		if c.Rail == sensor.System {
 			system = append(system, update)
 		} else {

@@ -113,7 +113,7 @@ func (w *Window) fillActivity(rec *record.Record) {
 func (w *Window) fillPower(rec *record.Record) {
 	uses, complete := w.sampler.ledger.Span(make([]energy.Use, 0, usualRails), w.from, w.to)
 	power := powerOf(uses)
-	rec.PowerWatts, rec.PowerSource, rec.WattsByRail = power.GPUWatts, power.Source, power.WattsByRail
+	rec.PowerWatts, rec.PowerSource = power.GPUWatts, power.Source
 
 	var joules, idleJoules float64
 	hasIdle := true
@@ -124,10 +124,10 @@ func (w *Window) fillPower(rec *record.Record) {
 			rec.TokPerSecPerWatt = new(*rec.TokPerSec * (w.to.At - w.from.At).Seconds() / use.Joules)
 		}
 	}
-	if !complete {
+	if !complete { // a part of the rails would pass for the whole
 		return
 	}
-	rec.EnergyJoules = &joules
+	rec.EnergyJoules, rec.WattsByRail = &joules, power.WattsByRail
 	if hasIdle {
 		rec.AboveIdleJoules = new(max(joules-idleJoules, 0))
 	}
@@ -135,22 +135,23 @@ func (w *Window) fillPower(rec *record.Record) {
 		rec.JoulesPerToken = new(joules / float64(tokens))
 	}
 	if rec.TTFTClientMs != nil {
-		rec.PrefillJoules, rec.DecodeJoules = w.split(w.began+record.Duration(*rec.TTFTClientMs), joules, len(uses))
+		rec.PrefillJoules, rec.DecodeJoules = w.split(w.began+record.Duration(*rec.TTFTClientMs), joules, uses)
 	}
 }
 
 // split divides the window's joules at its first token. A phase too short for any one of the
-// window's rails gets no figure.
-func (w *Window) split(firstToken time.Duration, total float64, rails int) (prefill, decode *float64) {
+// window's rails, by the same source, gets no figure.
+func (w *Window) split(firstToken time.Duration, total float64, whole []energy.Use) (prefill, decode *float64) {
 	ledger := w.sampler.ledger
 	phase := func(from, to energy.Mark) *float64 {
 		uses, _ := ledger.Span(make([]energy.Use, 0, usualRails), from, to)
-		if len(uses) != rails {
-			return nil
-		}
 		var joules float64
-		for _, use := range uses {
-			joules += use.Joules
+		for _, rail := range whole {
+			i := slices.IndexFunc(uses, func(u energy.Use) bool { return u.Rail == rail.Rail && u.Source == rail.Source })
+			if i < 0 {
+				return nil
+			}
+			joules += uses[i].Joules
 		}
 		return new(min(joules, total))
 	}

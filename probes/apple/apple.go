@@ -30,6 +30,8 @@ func Probes(paths Paths) []sensor.Probe {
 	paths = paths.withDefaults()
 	return []sensor.Probe{
 		{Name: "power (IOReport)", Energy: true, Open: paths.openEnergy},
+		{Name: "CPU power estimate (PMP)", Energy: true, Standby: sensor.CPU, Open: paths.openCPUHistograms},
+		{Name: "memory power estimate (SMC)", Energy: true, Standby: sensor.DRAM, Open: paths.openDRAMPower},
 		{Name: "system power (SMC)", Energy: true, Open: paths.openSystemPower},
 		{Name: "thermal level", Open: paths.openThermal},
 		{Name: "memory pressure", Open: paths.openPressure},

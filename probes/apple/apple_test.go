@@ -124,8 +124,8 @@ func TestStandInCatchesASecondRelease(t *testing.T) {
 }
 
 func TestNullResults(t *testing.T) {
-	if _, err := probe(probetest.NewBareMac(t), power).Open(); err == nil {
-		t.Error("opened without channels")
+	if _, err := probetest.OpenSensor(t, probe(probetest.NewBareMac(t), power)).Read(); err == nil {
+		t.Error("read without channels")
 	}
 	for _, setting := range []string{"no_subscription", "no_subscribed"} {
 		mac := probetest.NewMac(t)
@@ -151,7 +151,6 @@ func TestOddChannels(t *testing.T) {
 		mac.UseVirtualTime()
 		mac.AddChannel("Energy Model", "", "GPU Energy", " uJ ", 20)
 		mac.AddChannel("Energy Model", "", "ANE0", "mJ", 0)
-		mac.AddChannel("PMP", "Energy Counters", "ANE", "mJ", 7) // the same block again
 		mac.AddChannel("Energy Model", "", "DRAM0_0", "", 3)
 		mac.AddChannel("Energy Model", "", "DRAM0_1", "kWh", 3)
 		mac.AddChannel("Energy Model", "", "DCS", "mJ", 3)
@@ -195,8 +194,14 @@ func TestUndatedBatchesAdmitTheirLag(t *testing.T) {
 		mac := probetest.NewMac(t)
 		mac.UseVirtualTime()
 		mac.Set("no_stamps", 1)
-		for _, c := range probetest.Read(t, probetest.OpenSensor(t, probe(mac, power))).Counters {
-			if (c.Lag > 0) != (c.Rail != sensor.GPU) {
+		mac.SetChannel("CPU Energy", "batch", 1)
+		s := probetest.OpenSensor(t, probe(mac, power))
+		for range 6 {
+			probetest.Read(t, s)
+			time.Sleep(250 * time.Millisecond)
+		}
+		for _, c := range probetest.Read(t, s).Counters {
+			if (c.Lag > 0) != (c.Rail == sensor.CPU) {
 				t.Errorf("%+v", c)
 			}
 		}

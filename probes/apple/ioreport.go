@@ -1,17 +1,19 @@
 package apple
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"strings"
 
 	"asiai-proxy/probes/dylib"
-	"asiai-proxy/probes/sensor"
 )
 
 const (
 	energyGroup = "Energy Model"
-	pmpGroup    = "PMP" // where the base M1 keeps some of its rails
+	pmpGroup    = "PMP" // of the power management processor, which macOS 27 does not freeze
 	gpuGroup    = "GPU Stats"
 
 	simpleFormat = 1
@@ -49,6 +51,14 @@ func (c channel) since(earlier channel) (spent []residency, all int64, ok bool) 
 	return spent, all, true
 }
 
+func (c channel) dump(w *bytes.Buffer) {
+	var value any = c.value
+	if c.states != nil {
+		value = c.states
+	}
+	fmt.Fprintf(w, "%s\t%s\t%s\t%v", c.group, c.name, c.unit, value)
+}
+
 // ioReport is a subscription to Apple's private IOReport library, which has no public header.
 type ioReport struct {
 	cf coreFoundation
@@ -65,11 +75,18 @@ type ioReport struct {
 	stateTicks        func(channel ref, index int32) int64
 	hasStates         bool
 
-	channelsKey, rawKey              ref
-	wanted, subscription, subscribed ref
+	channelsKey, rawKey ref
+	subscriptions       []subscription
+	refusal             error // of some groups, while others work
 }
 
-func openIOReport(paths Paths) (*ioReport, error) {
+// A selection names channels. Without a subgroup it is the whole group.
+type selection struct{ group, subgroup string }
+
+type subscription struct{ wanted, handle, subscribed ref }
+
+// openIOReport subscribes to those of the selections that the machine has, and fails with absent if it has none.
+func openIOReport(paths Paths, absent error, selections ...selection) (*ioReport, error) {
 	r := &ioReport{}
 	err := errors.Join(r.cf.bind(paths.CoreFoundation), dylib.Bind(paths.IOReport, dylib.Symbols{
 		"IOReportCopyChannelsInGroup":   &r.copyGroup,
@@ -91,48 +108,70 @@ func openIOReport(paths Paths) (*ioReport, error) {
 		"IOReportStateGetResidency":    &r.stateTicks,
 	}) == nil
 
-	r.want(energyGroup, "")
-	r.want(pmpGroup, "Energy Counters")
-	if r.wanted == 0 {
-		return nil, sensor.Absent("IOReport has no energy channels", onlyRealMacs)
+	// One sample of all costs less than one of each, but a single group can have the whole refused.
+	if r.add(selections...) != nil {
+		for _, s := range selections {
+			if err := r.add(s); err != nil {
+				r.refusal = errors.Join(r.refusal, fmt.Errorf("%w to %s", err, s.group))
+			}
+		}
 	}
-	r.want(gpuGroup, "GPU Performance States")
-	r.subscription = r.subscribe(0, r.wanted, &r.subscribed, 0, 0)
-	if r.subscription == 0 || r.subscribed == 0 {
-		r.close()
-		return nil, errors.New("IOReport refused the subscription")
+	if len(r.subscriptions) == 0 {
+		return nil, cmp.Or(r.refusal, absent)
 	}
 	r.channelsKey, r.rawKey = r.cf.create("IOReportChannels"), r.cf.create("RawElements")
 	return r, nil
 }
 
-// want adds a group's channels, if the machine has it, to those to subscribe to.
-func (r *ioReport) want(group, subgroup string) {
-	groupName, subgroupName := r.cf.create(group), r.cf.create(subgroup)
-	channels := r.copyGroup(groupName, subgroupName, 0, 0, 0)
-	defer r.cf.release(groupName, subgroupName, channels)
-	switch {
-	case channels == 0:
-	case r.wanted == 0:
-		r.wanted = r.cf.mutableCopy(0, 0, channels)
-	default:
-		r.merge(r.wanted, channels, 0)
+// add makes one subscription, unless the machine has none of the channels.
+func (r *ioReport) add(selections ...selection) error {
+	var s subscription
+	for _, selected := range selections {
+		group, subgroup := r.cf.create(selected.group), r.cf.create(selected.subgroup)
+		channels := r.copyGroup(group, subgroup, 0, 0, 0)
+		switch {
+		case channels == 0:
+		case s.wanted == 0:
+			s.wanted = r.cf.mutableCopy(0, 0, channels)
+		default:
+			r.merge(s.wanted, channels, 0)
+		}
+		r.cf.release(group, subgroup, channels)
 	}
+	if s.wanted == 0 {
+		return nil
+	}
+	s.handle = r.subscribe(0, s.wanted, &s.subscribed, 0, 0)
+	if s.handle == 0 || s.subscribed == 0 {
+		r.cf.release(s.handle, s.subscribed, s.wanted)
+		return errors.New("IOReport refused the subscription")
+	}
+	r.subscriptions = append(r.subscriptions, s)
+	return nil
 }
 
 func (r *ioReport) close() {
-	r.cf.release(r.subscription, r.subscribed, r.wanted, r.channelsKey, r.rawKey)
+	for _, s := range r.subscriptions {
+		r.cf.release(s.handle, s.subscribed, s.wanted)
+	}
+	r.cf.release(r.channelsKey, r.rawKey)
 }
 
-// sample returns the channels whose names pass keep. No object outlives the call.
-func (r *ioReport) sample(keep func(name string) bool) ([]channel, error) {
-	sample := r.createSamples(r.subscription, r.subscribed, 0)
-	defer r.cf.release(sample)
-	items, ok := r.cf.lookUp(sample, r.channelsKey, r.cf.arrayType)
-	if !ok {
-		return nil, errors.New("IOReport gave no sample")
+// sample returns the channels whose names pass keep, and an error too if some are missing. No object outlives the call.
+func (r *ioReport) sample(keep func(name string) bool) (channels []channel, err error) {
+	for _, s := range r.subscriptions {
+		sample := r.createSamples(s.handle, s.subscribed, 0)
+		if items, ok := r.cf.lookUp(sample, r.channelsKey, r.cf.arrayType); ok {
+			channels = append(channels, r.copyChannels(items, keep)...)
+		} else {
+			err = errors.New("IOReport gave no sample")
+		}
+		r.cf.release(sample)
 	}
-	var channels []channel
+	return channels, err
+}
+
+func (r *ioReport) copyChannels(items ref, keep func(name string) bool) (channels []channel) {
 	for i := range r.cf.arrayCount(items) {
 		item := r.cf.arrayValue(items, i)
 		if item == 0 {
@@ -142,7 +181,7 @@ func (r *ioReport) sample(keep func(name string) bool) ([]channel, error) {
 			channels = append(channels, r.copyChannel(item, name))
 		}
 	}
-	return channels, nil
+	return channels
 }
 
 func (r *ioReport) copyChannel(item ref, name string) channel {

@@ -17,42 +17,41 @@ const (
 	gpuEnergyChannel = "GPU Energy"
 )
 
+// The Energy Model has rank 0. These stand in for it where it lacks a rail, or is frozen.
+const (
+	pmpRank = iota + 1
+	estimateRank
+)
+
 // totalName matches a channel that is a rail's total. The Energy Model is a tree of totals and
 // their parts, so only whole names count: adding all that contain "CPU" triples the figure.
 var totalName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:(?:DIE_\d+_)?(CPU) Energy|(GPU) Energy|(GPU|ANE|DRAM|DCS)(?:\d+(?:_\d+)?)?)$`)
 })
 
+// pmpCluster matches the CPU's clusters, which add up to it in the PMP group: that has no total.
+var pmpCluster = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[EMP]CPU\d*$`) })
+
 // railOf returns the rail, or nothing. Rails are named as Apple's blocks are, in lower case.
-func railOf(channel string) string {
-	match := totalName().FindStringSubmatch(channel)
-	if match == nil {
+func railOf(c channel) string {
+	if c.group == pmpGroup && pmpCluster().MatchString(c.name) {
+		return sensor.CPU
+	}
+	match := totalName().FindStringSubmatch(c.name)
+	if match == nil || c.group == gpuGroup {
 		return ""
 	}
 	return strings.ToLower(strings.Join(match[1:], ""))
 }
 
-// totalsOf picks the channels to add up. Where the same energy is listed twice, the graphics
-// driver's figure beats the Energy Model's other one, and that beats the PMP group's.
+// totalsOf picks the channels to add up, group by group. The GPU is listed more than once, and
+// the graphics driver's figure is the better.
 func totalsOf(channels []channel) []channel {
-	rank := func(c channel) int {
-		switch {
-		case c.name == gpuEnergyChannel:
-			return 3
-		case c.group == energyGroup:
-			return 2
-		}
-		return 1
-	}
-	best := map[string]int{}
-	var totals []channel
-	for _, c := range channels {
-		if rail := railOf(c.name); rail != "" && c.group != gpuGroup {
-			best[rail] = max(best[rail], rank(c))
-			totals = append(totals, c)
-		}
-	}
-	return slices.DeleteFunc(totals, func(c channel) bool { return rank(c) < best[railOf(c.name)] })
+	hasDrivers := slices.ContainsFunc(channels, func(c channel) bool { return c.name == gpuEnergyChannel })
+	return slices.DeleteFunc(slices.Clone(channels), func(c channel) bool {
+		rail := railOf(c)
+		return rail == "" || rail == sensor.GPU && hasDrivers && c.name != gpuEnergyChannel
+	})
 }
 
 // joules converts a channel's value. An unknown unit gives no figure, never a guess.

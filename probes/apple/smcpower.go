@@ -52,6 +52,36 @@ func (s *systemPower) Read() (sensor.Reading, error) {
 	return sensor.Reading{}, errors.New("the SMC no longer gives watts for the whole machine")
 }
 
+// dramPower adds up the watts of each die's memory.
+type dramPower struct {
+	*smc
+	integrator sensor.Integrator
+}
+
+func (p Paths) openDRAMPower() (sensor.Sensor, error) {
+	s, err := p.openSMC()
+	if err != nil {
+		return nil, err
+	}
+	// PZD0 is not a die.
+	if !s.want("PZD1", "PZD2", "PZD3", "PZD4", "PZD5", "PZD6", "PZD7", "PZD8", "PZD9") || len(s.keys) == 0 {
+		s.Close()
+		return nil, sensor.Absent("the SMC gives no watts for the memory", "None: not every chip has them.")
+	}
+	return &dramPower{smc: s}, nil
+}
+
+func (s *dramPower) Read() (sensor.Reading, error) {
+	var watts float64
+	for _, key := range s.keys {
+		watts += s.float(key)
+	}
+	if !plausibleWatts(watts) {
+		return sensor.Reading{}, errors.New("the SMC's watts for the memory cannot all be read")
+	}
+	return integrate(&s.integrator, sensor.Counter{Source: "smc-estimate", Rail: sensor.DRAM, Rank: estimateRank, At: time.Now()}, watts), nil
+}
+
 // plausibleWatts tells a reading from the 0 of an unwired key, and from noise.
 func plausibleWatts(watts float64) bool { return watts > 0 && watts < 5000 }
 

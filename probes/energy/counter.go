@@ -1,6 +1,7 @@
 package energy
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -46,6 +47,9 @@ type counter struct {
 	raw        float64 // as the hardware last gave it
 	points     history[point]
 
+	frozen   bool // it fell silent, and has not moved twice since: one move may be a catch-up and no more
+	unbroken bool // raw is a base from which the next value can be counted
+
 	quietFrom point
 	quiet     []float64 // watts of the latest quiet stretches
 	idleWatts float64   // their median
@@ -55,27 +59,37 @@ func (c *counter) newest() point { return c.points.items[len(c.points.items)-1] 
 
 // update adds a point, if the counter has moved on in time.
 func (c *counter) update(m Mark, raw float64) bool {
-	p := point{Mark: m}
+	p, unknown := point{Mark: m}, math.IsNaN(raw)
+	if unknown {
+		c.frozen, c.unbroken = true, false
+	}
 	if len(c.points.items) > 0 {
 		last := c.newest()
-		if m.At <= last.At {
+		if m.At <= last.At || unknown {
 			return false
 		}
 		p.joules, p.shared = last.joules, last.shared
-		if watts := (raw - c.raw) / (m.At - last.At).Seconds(); watts >= 0 && watts <= maxWatts {
+		if watts := (raw - c.raw) / (m.At - last.At).Seconds(); c.unbroken && watts >= 0 && watts <= maxWatts {
 			p.joules += raw - c.raw
 			p.shared += watts * (m.Share - last.Share)
+			c.frozen = false
 		} else {
-			// What was used across a reset is unknown, so no span may reach back over it.
+			// When it was used, across a reset or a freeze, is unknown, so no span may reach back over it.
 			c.points = history[point]{}
 		}
 	}
 	if len(c.points.items) == 0 {
 		c.quietFrom = p
 	}
-	c.raw = raw
+	c.raw, c.unbroken = raw, !unknown
 	c.points.add(p)
 	return true
+}
+
+func (c *counter) checkSilence(now time.Duration) {
+	if now-c.newest().At > frozenAfter {
+		c.frozen, c.unbroken = true, false
+	}
 }
 
 func (c *counter) noteQuiet(watts float64) {

@@ -2,7 +2,6 @@ package energy
 
 import (
 	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -10,6 +9,7 @@ import (
 // An Update is one counter as a sensor gave it; see sensor.Counter.
 type Update struct {
 	ID, Source, Rail string
+	Rank             int
 	Joules           float64
 	At, Lag          time.Duration
 }
@@ -28,11 +28,6 @@ type Ledger struct {
 	rails  []*rail
 }
 
-type rail struct {
-	name, source string
-	counters     []*counter
-}
-
 // NewLedger returns a ledger for counters that are read every interval while requests run.
 func NewLedger(interval time.Duration) *Ledger { return &Ledger{interval: interval} }
 
@@ -44,29 +39,27 @@ func (l *Ledger) Observe(now time.Duration, updates []Update) {
 	l.spare = l.Clock.drain(now, l.spare)
 	l.shares.add(l.spare...)
 	for _, u := range updates {
-		if c := l.counter(u); c.update(l.mark(u.At), u.Joules) {
+		c := l.rail(u.Rail).counter(u)
+		c.lag = u.Lag
+		if c.update(l.mark(u.At), u.Joules) {
 			l.learnIdle(c)
+		}
+	}
+	for _, r := range l.rails {
+		for _, f := range r.feeds {
+			for _, c := range f.counters {
+				c.checkSilence(now)
+			}
 		}
 	}
 }
 
-func (l *Ledger) counter(u Update) *counter {
-	i := slices.IndexFunc(l.rails, func(r *rail) bool { return r.name == u.Rail })
+func (l *Ledger) rail(name string) *rail {
+	i := slices.IndexFunc(l.rails, func(r *rail) bool { return r.name == name })
 	if i < 0 {
-		i, l.rails = len(l.rails), append(l.rails, &rail{name: u.Rail, source: u.Source})
+		i, l.rails = len(l.rails), append(l.rails, &rail{name: name})
 	}
-	r := l.rails[i]
-	for _, c := range r.counters {
-		if c.id == u.ID && c.source == u.Source {
-			return c
-		}
-	}
-	if !strings.Contains(r.source, u.Source) {
-		r.source += "+" + u.Source
-	}
-	c := &counter{id: u.ID, source: u.Source, lag: u.Lag}
-	r.counters = append(r.counters, c)
-	return c
+	return l.rails[i]
 }
 
 // Lengths of time, in intervals.
@@ -111,22 +104,21 @@ func (l *Ledger) mark(at time.Duration) Mark {
 	}
 }
 
-// updated returns the instant up to which all of the rail's counters have reported.
-func (r *rail) updated() time.Duration {
-	at := r.counters[0].newest().At
-	for _, c := range r.counters[1:] {
-		at = min(at, c.newest().At)
-	}
-	return at
+// Works says whether a rail has counters, and they are not frozen.
+func (l *Ledger) Works(name string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return slices.ContainsFunc(l.rails, func(r *rail) bool { return r.name == name && r.lead() != nil })
 }
-
-func (l *Ledger) frozen(r *rail) bool { return l.now-r.updated() > frozenAfter }
 
 // Reached says whether every working rail has reported up to at.
 func (l *Ledger) Reached(at time.Duration) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.now >= at && !slices.ContainsFunc(l.rails, func(r *rail) bool { return r.updated() < at && !l.frozen(r) })
+	return l.now >= at && !slices.ContainsFunc(l.rails, func(r *rail) bool {
+		lead := r.lead()
+		return lead != nil && !lead.reached(at)
+	})
 }
 
 // A Use is what one rail gave over a span.
@@ -152,33 +144,18 @@ func (l *Ledger) Span(uses []Use, from, to Mark) (_ []Use, complete bool) {
 	for _, r := range l.rails {
 		if use, ok := r.span(from, to); ok {
 			uses = append(uses, use)
-		} else if !l.frozen(r) {
+		} else if r.lead() != nil {
 			complete = false
 		}
 	}
 	return uses, complete && len(uses) > before
 }
 
-func (r *rail) span(from, to Mark) (Use, bool) {
-	use := Use{Rail: r.name, Source: r.source, HasIdle: true}
-	for _, c := range r.counters {
-		joules, shared, ok := c.span(from, to)
-		if !ok {
-			return Use{}, false
-		}
-		use.Watts += joules / (to.At - from.At).Seconds()
-		use.Joules += shared
-		use.IdleJoules += c.idleWatts * (to.Share - from.Share)
-		use.HasIdle = use.HasIdle && len(c.quiet) > 0
-	}
-	return use, true
-}
-
 // A Rail is the present state of one power rail.
 type Rail struct {
 	Name      string   `json:"name"`
 	Source    string   `json:"source"`
-	Joules    float64  `json:"joules"` // since the first reading; never falls
+	Joules    float64  `json:"joules"` // since the source's first reading; never falls
 	Watts     float64  `json:"watts"`  // over the last four intervals, or between the last two updates
 	IdleWatts *float64 `json:"idle_watts,omitempty"`
 }
@@ -188,19 +165,7 @@ func (l *Ledger) Rails() (working []Rail, stuck []string) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, r := range l.rails {
-		state := Rail{Name: r.name, Source: r.source}
-		advances, hasIdle, idleWatts := !l.frozen(r), true, 0.0
-		for _, c := range r.counters {
-			watts, ok := c.recentWatts(steadyIntervals * l.interval)
-			state.Watts += watts
-			state.Joules += c.newest().joules
-			idleWatts += c.idleWatts
-			advances, hasIdle = advances && ok, hasIdle && len(c.quiet) > 0
-		}
-		if hasIdle {
-			state.IdleWatts = &idleWatts
-		}
-		if advances {
+		if state, advances := r.present(steadyIntervals * l.interval); advances {
 			working = append(working, state)
 		} else {
 			stuck = append(stuck, r.name)

@@ -223,7 +223,7 @@ func TestLongRequestInBoundedMemory(t *testing.T) {
 	}
 	uses, _ := b.Span(nil, from, b.end(length))
 	near(t, "share", 0.75*(joules(length)-joules(time.Minute)), uses[0].Joules, 1e-3)
-	if points, marks := len(b.rails[0].counters[0].points.items), len(b.shares.items); points+marks > 25_000 {
+	if points, marks := len(b.rails[0].feeds[0].counters[0].points.items), len(b.shares.items); points+marks > 25_000 {
 		t.Errorf("kept %d points and %d marks", points, marks)
 	}
 }

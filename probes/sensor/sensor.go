@@ -16,6 +16,8 @@ type Probe struct {
 	Energy bool
 	// Often has a sensor without Counters read along with those, since a request's figure needs a reading near each of its ends.
 	Often bool
+	// Standby names a rail that this sensor only estimates. It is not read until that rail has failed otherwise.
+	Standby string
 	// Every is the least time between two background readings of a costly sensor.
 	Every time.Duration
 	Open  func() (Sensor, error)
@@ -48,12 +50,13 @@ const (
 // System is the Counter.Rail of the whole machine. It contains the others, and is kept apart from them.
 const System = "system"
 
-// A Counter is a running total of energy. A rail is the sum of its counters.
+// A Counter is a running total of energy. A rail is the sum of its counters of one Rank.
 type Counter struct {
 	ID     string // unique within Source
 	Source string
 	Rail   string
-	Joules float64   // a fall means that the counter was reset
+	Rank   int       // where a rail is measured in several ways, the lowest that has a figure counts
+	Joules float64   // a fall means that the counter was reset, and NaN that it has no value
 	At     time.Time // when the hardware last updated Joules
 	// Lag is how far At may be off, for hardware that moves in steps and does not date them.
 	Lag time.Duration

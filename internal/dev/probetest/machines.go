@@ -50,6 +50,17 @@ func NewMac(tb testing.TB) *Mac {
 	return mac
 }
 
+// AddEstimates gives the Mac an M5's other ways to the known watts of CPU and DRAM.
+func (m *Mac) AddEstimates() {
+	m.AddChannel("PMP", "Energy", "PACC0", "", CPUWatts-1)
+	m.AddChannel("PMP", "Energy", "PACC0 SRAM", "", 1)
+	m.AddChannel("PMP", "Energy", "EACC0", "", 0)
+	m.AddChannel("PMP", "Energy", "AGX", "", 9)
+	m.SetKey("PZD0", DRAMWatts)
+	m.SetKey("PZD1", DRAMWatts*0.75)
+	m.SetKey("PZD2", DRAMWatts*0.25)
+}
+
 // NewBareMac returns a Mac without energy channels, as a virtual one is.
 func NewBareMac(tb testing.TB) *Mac {
 	tb.Helper()

@@ -18,6 +18,7 @@ static Setting *all_settings(void) {
       {"vm_cached", 0},       // 1: the caller has asked too often, and gets a copy of that full length
       {"smc", 1},             // 0: there is none
       {"no_subscription", 0}, {"no_subscribed", 0}, {"no_sample", 0},  // 1: that result is NULL
+      {"catch_up", 0},        // seconds between updates of the mJ rails: 1800 on macOS 27
       {"no_stamps", 0},       // 1: channels lack RawElements
       {"agx", 1},             // 0: the registry has no GPU
       {"gpu_pid", 0},         {"gpu_share", 0},  // a process, and its share of the GPU's time since boot

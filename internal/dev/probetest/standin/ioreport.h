@@ -1,4 +1,4 @@
-// IOReport: channels whose counters rise at a constant power.
+// IOReport: channels whose counters rise at a constant power. In the subgroup "Energy" they are histograms of it.
 #define TICKS_PER_SECOND 24e6
 
 typedef struct {
@@ -8,7 +8,9 @@ typedef struct {
   double frozen;   // the uptime at which updates stopped
   double stuck;    // the uptime at which the value stopped, though not its stamp
   double reset;    // the uptime at which the counter was 0
+  double undated;  // the uptime at which the stamp stopped, though not the value
   double invalid;  // 1: it has no value
+  double refused;  // 1: so is any subscription that includes it
 } Channel;
 
 // What a channel's dictionary keeps in its bytes.
@@ -32,7 +34,7 @@ void standin_add_channel(const char *group, const char *subgroup, const char *na
   c->watts = watts;
 }
 
-// For frozen, stuck and reset, value is how many seconds ago; a negative one undoes it.
+// For frozen, stuck, undated and reset, value is how many seconds ago; a negative one undoes it.
 void standin_set_channel(const char *name, const char *what, double value) {
   double then = value < 0 ? 0 : uptime() - value;
   pthread_mutex_lock(&channel_lock);
@@ -41,8 +43,10 @@ void standin_set_channel(const char *name, const char *what, double value) {
     if (!strcmp(what, "batch")) c->batch = value;
     else if (!strcmp(what, "frozen")) c->frozen = then;
     else if (!strcmp(what, "stuck")) c->stuck = then;
+    else if (!strcmp(what, "undated")) c->undated = then;
     else if (!strcmp(what, "reset")) c->reset = then;
     else if (!strcmp(what, "invalid")) c->invalid = value;
+    else if (!strcmp(what, "refused")) c->refused = value;
     else misuse("no such channel setting");
   }
   pthread_mutex_unlock(&channel_lock);
@@ -84,21 +88,31 @@ void IOReportMergeChannels(Object *into, Object *from, void *unused) {
 }
 
 Object *IOReportCreateSubscription(void *unused, Object *wanted, Object **subscribed, uint64_t zero, void *unused2) {
+  Object *list = get(wanted, "IOReportChannels");
+  for (int i = 0; list && i < list->count; i++)
+    if (channels[sampled(list->children[i])->index].refused) return *subscribed = NULL;
   *subscribed = setting("no_subscribed") ? NULL : CFDictionaryCreateMutableCopy(NULL, 0, wanted);
   if (*subscribed) put(*subscribed, "subscribed", string(""));
   return setting("no_subscription") ? NULL : create(SUBSCRIPTION);
 }
 
+enum { BANDS = 32 };  // of a histogram: "1W" to "32W"
+static int is_histogram(int index) { return !strcmp(channels[index].subgroup, "Energy"); }
+
 static Object *sample(int index, double now) {
   Channel *c = &channels[index];
-  double at = c->frozen ? c->frozen : c->batch ? (int64_t)(now / c->batch) * c->batch : now;
-  double per_joule = index == GPU_STATES ? 0 : strstr(c->unit, "nJ") ? 1e9 : strstr(c->unit, "uJ") ? 1e6 : 1e3;
+  // macOS 27 lets the Energy Model's mJ channels catch up only now and then, in value and stamp alike.
+  double catch_up = !strcmp(c->group, "Energy Model") && strstr(c->unit, "mJ") ? setting("catch_up") : 0;
+  double batch = catch_up ? catch_up : c->batch;
+  double at = c->frozen ? c->frozen : batch ? (int64_t)(now / batch) * batch : now;
+  double per_joule = strstr(c->unit, "nJ") ? 1e9 : strstr(c->unit, "uJ") ? 1e6 : 1e3;
   Object *o = describe(index);
   sampled(o)->value = index == GPU_STATES ? (int64_t)(now * TICKS_PER_SECOND)
+                      : is_histogram(index) ? (int64_t)(at * 1e6)
                       : c->invalid        ? INT64_MIN
                                           : (int64_t)(c->watts * ((c->stuck ? c->stuck : at) - c->reset) * per_joule);
   if (!setting("no_stamps")) {
-    uint64_t element[8] = {[3] = at * TICKS_PER_SECOND, [4] = sampled(o)->value};
+    uint64_t element[8] = {[3] = (c->undated ? c->undated : at) * TICKS_PER_SECOND, [4] = sampled(o)->value};
     put(o, "RawElements", data(element, sizeof element));
   }
   return o;
@@ -118,7 +132,7 @@ Object *IOReportCreateSamples(Object *subscription, Object *subscribed, void *un
 Object *IOReportChannelGetGroup(Object *c) { return get(c, "group"); }
 Object *IOReportChannelGetChannelName(Object *c) { return get(c, "name"); }
 Object *IOReportChannelGetUnitLabel(Object *c) { return get(c, "unit"); }
-int IOReportChannelGetFormat(Object *c) { return sampled(c)->index == GPU_STATES ? 2 : 1; }
+int IOReportChannelGetFormat(Object *c) { return sampled(c)->index == GPU_STATES || is_histogram(sampled(c)->index) ? 2 : 1; }
 
 static int has_format(Object *c, int format) {
   return IOReportChannelGetFormat(c) == format || (misuse("getter of the wrong format"), 0);
@@ -126,16 +140,27 @@ static int has_format(Object *c, int format) {
 
 int64_t IOReportSimpleGetIntegerValue(Object *c, int32_t zero) { return has_format(c, 1) ? sampled(c)->value : 0; }
 
-int32_t IOReportStateGetCount(Object *c) { return has_format(c, 2) ? 3 : 0; }
+int32_t IOReportStateGetCount(Object *c) { return !has_format(c, 2) ? 0 : is_histogram(sampled(c)->index) ? BANDS : 3; }
 
 Object *IOReportStateGetNameForIndex(Object *c, int32_t i) {
-  const char *name = i == 0 ? "OFF" : "P1";
-  if (!has_format(c, 2) || i == 2) return NULL;  // the last state has no name
+  char name[16];
+  if (!has_format(c, 2)) return NULL;
+  if (is_histogram(sampled(c)->index)) snprintf(name, sizeof name, channels[sampled(c)->index].invalid ? "V%d" : "%4dW", i + 1);
+  else if (i == 2) return NULL;  // the GPU's last state has no name
+  else strcpy(name, i == 0 ? "OFF" : "P1");
   if (!get(c, name)) put(c, name, string(name));
   return get(c, name);
 }
 
+// A cluster spends half of its time idle, and half at twice its watts; or all in the highest band, if that is too low.
+static double share_of_band(double watts, int band) {
+  if (2 * watts >= BANDS) return band == BANDS - 1;
+  return 0.5 * (band == 0) + 0.5 * (band == (watts ? (int)(2 * watts) - 1 : 0));
+}
+
 int64_t IOReportStateGetResidency(Object *c, int32_t i) {
   double busy = setting("gpu_busy");
-  return has_format(c, 2) ? sampled(c)->value * (i == 0 ? 1 - busy : busy / 2) : 0;
+  if (!has_format(c, 2)) return 0;
+  if (is_histogram(sampled(c)->index)) return sampled(c)->value * share_of_band(channels[sampled(c)->index].watts, i);
+  return sampled(c)->value * (i == 0 ? 1 - busy : busy / 2);
 }
