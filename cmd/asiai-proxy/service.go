@@ -120,9 +120,13 @@ func (a *app) installService(command *cobra.Command, manager service.Manager, f 
 			d.Command = append(d.Command, "--"+flag.Name+"="+value)
 		}
 	}
-	if err := manager.Install(command.Context(), d); err != nil {
+	caveat, err := manager.Install(command.Context(), d)
+	if err != nil {
 		return err
 	}
 	a.log.Info("Installed " + manager.File + " and started it on " + f.listen + ". Its log: " + cmp.Or(f.logFile, manager.Logs(d)))
+	if caveat != "" {
+		a.log.Warn(caveat)
+	}
 	return nil
 }

@@ -26,43 +26,46 @@ type Definition struct {
 // A Manager is a system's way of running a user's services.
 type Manager struct {
 	File string // the service's definition
-	Logs func(Definition) string
-
-	render         func(Definition) string
-	start, running []step
-	stop, forget   []step
-	isRunning      func(output string) bool
+	system
 }
 
-// A step is a command for the manager.
-type step struct {
-	args    []string
-	mayFail bool
+type system interface {
+	// Logs says where the service's messages go.
+	Logs(Definition) string
+	render(Definition) string
+	// restart returns what the user should know of the way in which the service now runs, if anything.
+	restart(context.Context) (caveat string, err error)
+	isRunning(context.Context) bool
+	stop(context.Context) error
+	// forget follows the removal of the definition.
+	forget(context.Context)
 }
 
 // For returns the manager of a system, named as in GOOS.
-func For(system, home, configHome string) (Manager, error) {
-	switch system {
+func For(name, home, configHome string) (Manager, error) {
+	switch name {
 	case "darwin":
-		return launchd(home, os.Getuid()), nil
+		file := filepath.Join(home, "Library", "LaunchAgents", label+".plist")
+		return Manager{file, launchd{file}}, nil
 	case "linux":
-		return systemd(configHome), nil
+		return Manager{filepath.Join(configHome, "systemd", "user", unit), systemd{}}, nil
 	}
-	return Manager{}, fmt.Errorf("there is no service support for %s", system)
+	return Manager{}, fmt.Errorf("there is no service support for %s", name)
 }
 
 // Install writes the definition, readable by the user alone, and starts or restarts the service.
-func (m Manager) Install(ctx context.Context, d Definition) error {
+// The caveat, if there is one, is for the user.
+func (m Manager) Install(ctx context.Context, d Definition) (caveat string, err error) {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(m.File), 0o700), os.MkdirAll(filepath.Dir(d.LogFile), 0o700)); err != nil {
-		return err
+		return "", err
 	}
 	if err := private.Replace(m.File, []byte(m.render(d))); err != nil {
-		return err
+		return "", err
 	}
-	if _, err := run(ctx, m.start); err != nil {
-		return fmt.Errorf("%s is written, but the service did not start: %w", m.File, err)
+	if caveat, err = m.restart(ctx); err != nil {
+		return "", fmt.Errorf("%s is written, but the service did not start: %w", m.File, err)
 	}
-	return nil
+	return caveat, nil
 }
 
 // A Status says how the service is.
@@ -75,29 +78,26 @@ type Status struct {
 // Status asks the manager.
 func (m Manager) Status(ctx context.Context) Status {
 	_, err := os.Stat(m.File)
-	output, _ := run(ctx, m.running) // both managers fail for a service that is not running
-	return Status{Installed: err == nil, Running: m.isRunning(output), File: m.File}
+	return Status{Installed: err == nil, Running: m.isRunning(ctx), File: m.File}
 }
 
 // Uninstall stops the service and removes its definition. The database stays.
 func (m Manager) Uninstall(ctx context.Context) error {
-	if _, err := run(ctx, m.stop); err != nil && m.Status(ctx).Running {
+	if err := m.stop(ctx); err != nil && m.isRunning(ctx) {
 		return err
 	}
 	if err := os.Remove(m.File); err != nil {
 		return err
 	}
-	_, err := run(ctx, m.forget)
-	return err
+	m.forget(ctx)
+	return nil
 }
 
-func run(ctx context.Context, steps []step) (output string, err error) {
-	for _, s := range steps {
-		said, err := exec.CommandContext(ctx, s.args[0], s.args[1:]...).CombinedOutput()
-		output = strings.TrimSpace(string(said))
-		if err != nil && !s.mayFail {
-			return output, fmt.Errorf("%s: %w: %s", strings.Join(s.args, " "), err, output)
-		}
+func run(ctx context.Context, args ...string) (output string, err error) {
+	said, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput()
+	output = strings.TrimSpace(string(said))
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", strings.Join(args, " "), err, output)
 	}
-	return output, nil
+	return output, err
 }

@@ -1,31 +1,47 @@
 package service
 
 import (
+	"context"
 	"fmt"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
 
 const unit = "asiai-proxy.service"
 
-func systemd(configHome string) Manager {
-	control := func(args ...string) step { return step{args: append([]string{"systemctl", "--user"}, args...)} }
-	reload := control("daemon-reload")
-	return Manager{
-		File:      filepath.Join(configHome, "systemd", "user", unit),
-		Logs:      func(Definition) string { return "journalctl --user -u " + unit },
-		render:    renderUnit,
-		start:     []step{reload, control("enable", unit), control("restart", unit)},
-		running:   []step{control("is-active", unit)},
-		stop:      []step{control("disable", "--now", unit)},
-		forget:    []step{{args: reload.args, mayFail: true}},
-		isRunning: func(output string) bool { return output == "active" },
+type systemd struct{}
+
+func systemctl(ctx context.Context, args ...string) (output string, err error) {
+	return run(ctx, append([]string{"systemctl", "--user"}, args...)...)
+}
+
+func (systemd) Logs(Definition) string { return "journalctl --user -u " + unit }
+
+func (systemd) restart(ctx context.Context) (caveat string, err error) {
+	for _, args := range [][]string{{"daemon-reload"}, {"enable", unit}, {"restart", unit}} {
+		if _, err := systemctl(ctx, args...); err != nil {
+			return "", err
+		}
 	}
+	return "", nil
+}
+
+func (systemd) isRunning(ctx context.Context) bool {
+	output, _ := systemctl(ctx, "is-active", unit) // it fails for a unit that is not
+	return output == "active"
+}
+
+func (systemd) stop(ctx context.Context) error {
+	_, err := systemctl(ctx, "disable", "--now", unit)
+	return err
+}
+
+func (systemd) forget(ctx context.Context) {
+	_, _ = systemctl(ctx, "daemon-reload") // else it forgets at the next login
 }
 
 // systemd reads C escapes in quotes, and expands % everywhere and $ in a command.
-func renderUnit(d Definition) string {
+func (systemd) render(d Definition) string {
 	quote := func(s string) string { return strings.ReplaceAll(strconv.Quote(s), "%", "%%") }
 	var command, environment strings.Builder
 	for _, arg := range d.Command {
