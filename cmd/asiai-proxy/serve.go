@@ -10,7 +10,6 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +22,7 @@ import (
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/recording"
 	"asiai-proxy/internal/report"
+	"asiai-proxy/internal/service"
 	"asiai-proxy/internal/stack"
 	"asiai-proxy/internal/store"
 	"asiai-proxy/internal/web"
@@ -147,9 +147,10 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		return usage(err)
 	}
 	defer a.closeStack(ctx, s, f.grace)
-	listener, err := net.Listen("tcp", f.listen)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%s is in use, perhaps by another asiai-proxy; choose another with --listen", f.listen)
+	listener, err := listenAlone(ctx, f.listen)
+	if errors.Is(err, errInUse) && service.IsSecondCopy(ctx) {
+		a.log.Info("The service already runs in another session, and stays there.")
+		return nil // after a failure, launchd would start this one again and again
 	} else if err != nil {
 		return err
 	}
