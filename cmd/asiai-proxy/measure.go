@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/samber/lo"
@@ -16,6 +17,7 @@ import (
 	"asiai-proxy/bench/result"
 	"asiai-proxy/bench/session"
 	"asiai-proxy/bench/wording"
+	"asiai-proxy/internal/awake"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/simengine"
 	"asiai-proxy/internal/stack"
@@ -90,6 +92,11 @@ func (a *app) measure(command *cobra.Command, e exports, work func(context.Conte
 		return err
 	}
 	defer a.closeStack(command.Context(), s, 0)
+	release, err := awake.Hold(runtime.GOOS)
+	if err != nil {
+		a.log.Warn("The Mac may fall asleep before this ends: " + err.Error())
+	}
+	defer release()
 	var shown []string
 	show := wording.Progress(a.err)
 	found, err := work(command.Context(), s, session.Hooks{Abandon: secondSignal(command.Context()), Tell: func(e event.Event) {
