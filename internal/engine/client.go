@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"syscall"
+
+	"asiai-proxy/internal/localnet"
 )
 
 // The longest answer read from an engine's own routes; a list of thousands of models is far shorter.
@@ -101,7 +103,7 @@ func Cause(err error) (code, words string) {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return "connection_closed", "it closed the connection without answering"
 	case errors.As(err, &operation):
-		return "_OTHER", operation.Err.Error()
+		return "_OTHER", localnet.Explain(operation.Err.Error())
 	}
 	return "_OTHER", "its answer is not valid HTTP" // the parser's own words would quote the answer
 }

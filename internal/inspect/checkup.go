@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"asiai-proxy/internal/localnet"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/stack"
 	"asiai-proxy/internal/store"
@@ -119,7 +120,7 @@ func checkExport(ctx context.Context, s *stack.Stack) (checks []Check) {
 		c := Check{Name: endpoint.Signal, Status: OK, Detail: endpoint.String()}
 		limited, cancel := context.WithTimeout(ctx, 3*time.Second)
 		if err := endpoint.Try(limited); err != nil {
-			c.Status, c.Detail = Failed, c.Detail+": "+err.Error()
+			c.Status, c.Detail = Failed, c.Detail+": "+localnet.Explain(err.Error())
 			c.Fix = "Start the Collector, and check that the port suits the protocol: 4317 is gRPC, 4318 http/protobuf. " +
 				"Jaeger takes no metrics: set OTEL_METRICS_EXPORTER=none."
 		}

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"asiai-proxy/internal/localnet"
 )
 
 // New returns a logger that writes each message as a plain line. Messages are whole sentences,
@@ -73,7 +75,7 @@ func (o *Outage) Report(err error) {
 	defer o.mu.Unlock()
 	switch {
 	case err != nil && !o.failed:
-		o.Log.Warn(o.What + " fails: " + err.Error() + ". Traffic is not affected.")
+		o.Log.Warn(o.What + " fails: " + localnet.Explain(err.Error()) + ". Traffic is not affected.")
 	case err == nil && o.failed:
 		o.Log.Info(o.What + " works again.")
 	}
