@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"asiai-proxy/internal/engine"
+	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/report"
 	"asiai-proxy/internal/stack"
 	"asiai-proxy/probes"
@@ -86,8 +87,10 @@ func (o Overview) Text(t report.Terminal) string {
 	for _, rail := range m.Rails {
 		power.add(true, strings.ToUpper(rail.Name)+" "+t.Paint(report.Bold, report.Number(rail.Watts)+" W")+" ("+rail.Source+")")
 	}
+	power.add(m.SystemWatts != nil, "whole machine "+t.Paint(report.Bold, report.Optional(m.SystemWatts, report.Number)+" W"))
 	for _, gpu := range m.GPUs {
 		power.add(gpu.Busy != nil, "GPU "+report.Optional(gpu.Busy, report.Share)+" busy")
+		power.add(gpu.ClockMHz != nil, "GPU clock "+report.Optional(gpu.ClockMHz, report.Clock))
 		memory.bytes(gpu.MemoryUsed, " on the GPU")
 	}
 	heat.add(m.Thermal != "", string(m.Thermal)+" (speed limit "+report.Optional(m.ThermalSpeedLimit, strconv.Itoa)+"%, derived)")
@@ -97,6 +100,9 @@ func (o Overview) Text(t report.Terminal) string {
 	heat.add(len(m.ThrottleReasons) > 0, "held back by "+strings.Join(m.ThrottleReasons, " and "))
 	memory.bytes(m.MemoryUsed, " used of "+report.Optional(m.MemoryTotal, report.Bytes))
 	memory.bytes(m.SwapUsed, " of swap")
+	if in, out := record.Or(m.SwapIn, 0), record.Or(m.SwapOut, 0); in+out > 0 {
+		memory.add(true, report.Bytes(in)+" swapped in and "+report.Bytes(out)+" out since boot")
+	}
 	memory.add(m.Pressure != "", "pressure "+string(m.Pressure))
 
 	label := func(s string) string { return t.Paint(report.Faint, fmt.Sprintf("%-9s", s)) }

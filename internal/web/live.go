@@ -57,7 +57,10 @@ func (s *site) live() *live {
 
 func readings(m probes.Snapshot) (all []reading) {
 	for _, rail := range m.Rails {
-		all = append(all, reading{Label: strings.ToUpper(rail.Name), Value: report.Number(rail.Watts) + " W"})
+		all = append(all, reading{Label: strings.ToUpper(rail.Name), Value: watts(rail.Watts)})
+	}
+	if m.SystemWatts != nil {
+		all = append(all, reading{Label: "Whole machine", Value: watts(*m.SystemWatts)})
 	}
 	if m.Thermal != "" {
 		all = append(all, reading{"Heat", string(m.Thermal), m.Thermal != sensor.Nominal})
