@@ -107,7 +107,7 @@ func TestEnergyOverDifferentRailsIsShownApart(t *testing.T) {
 	wider.Model, wider.EnergyJoules, wider.WattsByRail["cpu"] = "gemma3", new(903.0), 15
 	storetest.Add(t, f.Store, slowTurn(evening().Add(-2*time.Second)), slowTurn(evening().Add(-time.Second)), wider)
 	shows(t, f.get(""), "Energy 1204 J GPU, 2.00 J a token; leaves out 1 request over other rails",
-		"Energy GPU J/token GPU Energy GPU+CPU J/token GPU+CPU", "602 1204 J 2.00 – – 0", "301 – – 903 J 3.00 0", "903 1204 J 2.00 903 J 3.00 0")
+		"Energy and J/token GPU Energy and J/token GPU+CPU", "602 1204 J 2.00 – – 0", "301 – – 903 J 3.00 0", "903 1204 J 2.00 903 J 3.00 0")
 }
 
 func TestARequestNamesTheSourceOfEachFigure(t *testing.T) {
