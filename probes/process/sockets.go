@@ -60,7 +60,8 @@ func (s sockets) listeners(address string) []int {
 		for _, ip := range choices {
 			bound := netip.AddrPortFrom(ip, destination.Port())
 			owners := lo.FilterMap(s.listening, func(l socket, _ int) (int, bool) { return l.pid, l.local == bound })
-			if pids = append(pids, owners...); len(owners) > 0 {
+			if len(owners) > 0 {
+				pids = append(pids, owners...)
 				break
 			}
 		}

@@ -17,8 +17,9 @@ func (p processes) Services() map[netip.AddrPort]int {
 	if err != nil {
 		return nil
 	}
-	four, _ := proc.NetTCP() // either family may be switched off
-	six, _ := proc.NetTCP6()
+	// Either family may be switched off.
+	four, _ := proc.NetTCP() //nolint:staticcheck // netlink is faster, but this is seldom read, and works under any root
+	six, _ := proc.NetTCP6() //nolint:staticcheck // likewise
 	byUser := map[uint64][]stat{}
 	for pid, s := range p.stats {
 		var user uint64
