@@ -1,6 +1,10 @@
 package telemetry
 
-import "go.opentelemetry.io/otel/attribute"
+import (
+	"go.opentelemetry.io/otel/attribute"
+
+	"asiai-proxy/internal/record"
+)
 
 // attributes collects the attributes whose values are known.
 type attributes []attribute.KeyValue
@@ -14,6 +18,19 @@ func (a *attributes) text(key attribute.Key, value string) {
 func (a *attributes) count(key attribute.Key, value *int) {
 	if value != nil {
 		*a = append(*a, key.Int(*value))
+	}
+}
+
+func (a *attributes) bytes(key attribute.Key, value *int64) {
+	if value != nil {
+		*a = append(*a, key.Int64(*value))
+	}
+}
+
+// energy adds joules together with the rails that they cover.
+func (a *attributes) energy(key attribute.Key, joules *float64, rails record.Rails) {
+	if joules != nil {
+		*a = append(*a, key.Float64(*joules), keyEnergyRails.String(string(rails)))
 	}
 }
 

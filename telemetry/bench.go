@@ -3,8 +3,11 @@ package telemetry
 import (
 	"context"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"asiai-proxy/probes/sensor"
 )
 
 // A BenchSubject says what a benchmark's span or gauge is about. Empty fields are left out.
@@ -38,15 +41,16 @@ type BenchFigures struct{ TokPerSec, TTFTMs, Watts, TokPerSecPerWatt, CVPercent 
 
 // RecordBench sets the gauges of one result. Shutdown exports them.
 func (t *Telemetry) RecordBench(ctx context.Context, s BenchSubject, f BenchFigures) (failure error) {
-	set := func(n name, value *float64, divisor float64) {
+	set := func(n name, value *float64, divisor float64, extra ...attribute.KeyValue) {
 		if value != nil {
-			declare(&failure, t.meter.Float64Gauge, n).Record(ctx, *value/divisor, metric.WithAttributes(s.attributes()...))
+			declare(&failure, t.meter.Float64Gauge, n).Record(ctx, *value/divisor, metric.WithAttributes(append(s.attributes(), extra...)...))
 		}
 	}
 	set(benchRate, f.TokPerSec, 1)
 	set(benchTTFT, f.TTFTMs, 1e3)
-	set(benchPower, f.Watts, 1)
-	set(benchEfficiency, f.TokPerSecPerWatt, 1)
+	gpuAlone := keyEnergyRails.String(sensor.GPU)
+	set(benchPower, f.Watts, 1, gpuAlone)
+	set(benchEfficiency, f.TokPerSecPerWatt, 1, gpuAlone)
 	set(benchCV, f.CVPercent, 100)
 	return failure
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
@@ -34,6 +35,8 @@ type Endpoint struct {
 	Signal string
 	URL    string
 	GRPC   bool
+
+	explicitBuckets bool
 }
 
 func (e *Endpoint) String() string {
@@ -99,10 +102,22 @@ func findEndpoint(signal, shorthand string) (*Endpoint, error) {
 		u.Path = cmp.Or(u.Path, "/")
 	}
 	e.URL = u.String()
-	return e, nil
+	if signal == Metrics {
+		e.explicitBuckets, err = wantsExplicitBuckets()
+	}
+	return e, err
 }
 
 func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// pace returns the time between two exports of metrics. Hosted backends, which take only TLS, charge
+// for more than a point a minute. That is too slow for someone who watches a stack of their own.
+func (e *Endpoint) pace() time.Duration {
+	if strings.HasPrefix(e.URL, "https:") {
+		return time.Minute
+	}
+	return 10 * time.Second
+}
 
 // Try sends an empty batch, which shows that the address, protocol and headers are right and stores nothing.
 func (e *Endpoint) Try(ctx context.Context) error {
@@ -131,7 +146,7 @@ func (e *Endpoint) spanClient() otlptrace.Client {
 
 func (e *Endpoint) metricExporter(ctx context.Context) (sdkmetric.Exporter, error) {
 	if e.GRPC {
-		return otlpmetricgrpc.New(ctx, otlpmetricgrpc.WithEndpointURL(e.URL))
+		return otlpmetricgrpc.New(ctx, otlpmetricgrpc.WithEndpointURL(e.URL), otlpmetricgrpc.WithAggregationSelector(e.aggregation))
 	}
-	return otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(e.URL))
+	return otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(e.URL), otlpmetrichttp.WithAggregationSelector(e.aggregation))
 }

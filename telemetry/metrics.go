@@ -11,7 +11,7 @@ import (
 	"asiai-proxy/internal/record"
 )
 
-// Clients choose model names, and each name is a thousand series. Past this many, and for a name
+// Clients choose model names, and each name is hundreds of series to a scraper. Past this many, and for a name
 // that no engine has ever served, the model is "other".
 const (
 	maxModels  = 50
@@ -49,7 +49,7 @@ func (in *instruments) create(meter metric.Meter) (err error) {
 		return declare(&err, meter.Float64Histogram, n, metric.Float64HistogramOption(metric.WithExplicitBucketBoundaries(bounds...)))
 	}
 	var tokenBounds metric.Int64HistogramOption = metric.WithExplicitBucketBoundaries(geometric(1, 1<<20, 1)...)
-	// Each range is in its instrument's unit, and spans what small and large local models give.
+	// Explicit buckets need a range. Each is in its instrument's unit, and spans what small and large local models give.
 	*in = instruments{
 		duration:     histogram(requestDuration, geometric(0.005, 900, coarseSteps)),
 		timeToFirst:  histogram(timeToFirst, slices.Concat(geometric(0.005, 81, fineSteps), geometric(120, 900, coarseSteps))),
@@ -91,26 +91,26 @@ func (in *instruments) record(ctx context.Context, r *record.Record) {
 		copy(s.extra[:], extra)
 		return in.set(s)
 	}
-	plain := with()
-	observe := func(h metric.Float64Histogram, value *float64, factor float64) {
+	plain, byRails := with(), with(keyEnergyRails.String(string(r.EnergyRails())))
+	observe := func(h metric.Float64Histogram, value *float64, factor float64, which metric.MeasurementOption) {
 		if value != nil {
-			h.Record(ctx, *value*factor, plain)
+			h.Record(ctx, *value*factor, which)
 		}
 	}
 	in.duration.Record(ctx, r.DurationMs/1e3, with(keyOutcome.String(string(r.Outcome)), keyErrorType.String(r.Request.ErrorType)))
-	observe(in.energy, r.EnergyJoules, 1)
+	observe(in.energy, r.EnergyJoules, 1, byRails)
 	for _, finding := range r.Findings {
 		in.findings.Add(ctx, 1, with(keyFindingCode.String(finding.Code)))
 	}
 	if r.Outcome != record.OK {
 		return
 	}
-	observe(in.timeToFirst, r.TTFTClientMs, 1e-3)
+	observe(in.timeToFirst, r.TTFTClientMs, 1e-3, plain)
 	if !r.Exact() {
 		return
 	}
-	observe(in.tokenEnergy, r.JoulesPerToken, 1)
-	observe(in.decodeRate, r.DecodeTokPerSec, 1)
+	observe(in.tokenEnergy, r.JoulesPerToken, 1, byRails)
+	observe(in.decodeRate, r.DecodeTokPerSec, 1, plain)
 	if r.DecodeTokPerSec != nil {
 		in.timePerToken.Record(ctx, 1 / *r.DecodeTokPerSec, plain)
 	}

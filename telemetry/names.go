@@ -1,10 +1,6 @@
 package telemetry
 
-import (
-	"math"
-
-	"go.opentelemetry.io/otel/attribute"
-)
+import "go.opentelemetry.io/otel/attribute"
 
 // Every name that the program exports is in this file. GenAI names follow the semantic conventions
 // v1.41.0, the last that has them, and the rest v1.45.0. Own names start with "asiai.".
@@ -79,6 +75,11 @@ const (
 	keyPowerSource    attribute.Key = "asiai.power.source"
 	keyEnergy         attribute.Key = "asiai.request.energy"
 	keyTokenEnergy    attribute.Key = "asiai.token.energy"
+	keyEnergyRails    attribute.Key = "asiai.energy.rails"
+	keySystemPower    attribute.Key = "asiai.system.power"
+	keyGPUClock       attribute.Key = "asiai.gpu.clock"
+	keySwapIn         attribute.Key = "asiai.swap.in"
+	keySwapOut        attribute.Key = "asiai.swap.out"
 	keyThermalLevel   attribute.Key = "asiai.thermal.level"
 	keySpeedLimit     attribute.Key = "asiai.thermal.speed_limit"
 	keyMemoryPressure attribute.Key = "asiai.memory.pressure"
@@ -105,8 +106,8 @@ var (
 	timePerToken    = name{"gen_ai.server.time_per_output_token", "s", "The time for each token after the first."}
 	tokenUsage      = name{"gen_ai.client.token.usage", "{token}", "Input and output tokens, as the engine counted them."}
 	decodeRate      = name{"asiai.decode.rate", "{token}/s", "The speed of generation after the first token."}
-	requestEnergy   = name{"asiai.request.energy", "J", "A request's share of the machine's energy."}
-	tokenEnergy     = name{"asiai.token.energy", "J", "The energy for each output token."}
+	requestEnergy   = name{"asiai.request.energy", "J", "A request's share of the energy of the rails named."}
+	tokenEnergy     = name{"asiai.token.energy", "J", "The energy of the rails named, for each output token."}
 	cachedTokens    = name{"asiai.tokens.cached", "{token}", "Input tokens read from the prompt cache."}
 	findings        = name{"asiai.findings", "{finding}", "Reasons found for slow requests."}
 	activeRequests  = name{"asiai.requests.active", "{request}", "Requests that engines are working on."}
@@ -120,25 +121,12 @@ var (
 
 	hardwareEnergy      = name{"hw.energy", "J", "Energy used, by rail."}
 	hardwarePower       = name{"hw.power", "W", "Power drawn, by rail."}
+	hostPower           = name{"hw.host.power", "W", "Power drawn by the whole machine, of which the rails are parts."}
 	hardwareTemperature = name{"hw.temperature", "Cel", "Temperature, by sensor."}
 	gpuUtilization      = name{"hw.gpu.utilization", "1", "The share of the time that the GPU is busy."}
+	gpuClock            = name{"asiai.gpu.clock", "MHz", "The GPU's clock."}
+	swapIn              = name{"asiai.swap.in", "By", "Memory read back from swap, by the whole machine."}
+	swapOut             = name{"asiai.swap.out", "By", "Memory written to swap, by the whole machine."}
 	thermalLevel        = name{"asiai.thermal.level", "{level}", "0 nominal, 1 fair, 2 serious, 3 critical."}
 	speedLimit          = name{"asiai.thermal.speed_limit", "1", "The speed that heat allows, derived from the level."}
 )
-
-// The conventions' advised bounds put 41 and 99 tok/s in one bucket. These are 4.4% apart, so a
-// change of 5% always reaches another bucket, and no quantile is off by as much.
-const (
-	fineSteps   = 16 // bounds for each doubling
-	coarseSteps = 2
-)
-
-// geometric returns bounds from low to at least high, with steps of them for each doubling.
-func geometric(low, high float64, steps int) (bounds []float64) {
-	for i := 0; len(bounds) == 0 || bounds[len(bounds)-1] < high; i++ {
-		exact := low * math.Exp2(float64(i)/float64(steps))
-		scale := math.Pow(10, 3-math.Floor(math.Log10(exact))) // four digits keep the labels readable
-		bounds = append(bounds, math.Round(exact*scale)/scale)
-	}
-	return bounds
-}

@@ -75,7 +75,8 @@ func (t *Telemetry) exportSpans(r *record.Record, a attributes) attributes {
 		defer server.End(ended)
 	}
 
-	a = describeInference(r, a[:0])
+	rails := r.EnergyRails()
+	a = describeMachine(&r.Machine, rails, describeInference(r, a[:0]))
 	ids.span = r.Trace.ClientSpan
 	ctx, client := t.tracer.Start(ctx, strings.TrimSpace(r.Request.Operation+" "+r.Model),
 		trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(r.Time), trace.WithAttributes(a...))
@@ -93,9 +94,9 @@ func (t *Telemetry) exportSpans(r *record.Record, a attributes) attributes {
 		a.text(keyPhaseSource, string(phase.Source))
 		switch phase.Name {
 		case record.Prefill:
-			a.number(keyPhaseEnergy, r.PrefillJoules)
+			a.energy(keyPhaseEnergy, r.PrefillJoules, rails)
 		case record.Decode:
-			a.number(keyPhaseEnergy, r.DecodeJoules)
+			a.energy(keyPhaseEnergy, r.DecodeJoules, rails)
 		}
 		_, span := t.tracer.Start(ctx, phase.Name, trace.WithTimestamp(r.At(phase.StartMs)), trace.WithAttributes(a...))
 		span.End(trace.WithTimestamp(r.At(phase.EndMs)))
@@ -166,15 +167,22 @@ func describeInference(r *record.Record, a attributes) attributes {
 	a.text(keyTokensSource, string(r.TokensSource))
 	a.count(keyDrafted, r.DraftTokens)
 	a.count(keyDraftsAccepted, r.AcceptedDraftTokens)
+	return a
+}
 
-	for rail, watts := range r.WattsByRail {
+func describeMachine(m *record.Machine, rails record.Rails, a attributes) attributes {
+	for rail, watts := range m.WattsByRail {
 		a = append(a, attribute.Float64(keyPowerPrefix+rail, watts))
 	}
-	a.text(keyPowerSource, r.PowerSource)
-	a.number(keyEnergy, r.EnergyJoules)
-	a.number(keyTokenEnergy, r.JoulesPerToken)
-	a.text(keyThermalLevel, r.ThermalLevel)
-	a.count(keySpeedLimit, r.ThermalSpeedLimit)
-	a.text(keyMemoryPressure, r.MemoryPressure)
+	a.text(keyPowerSource, m.PowerSource)
+	a.energy(keyEnergy, m.EnergyJoules, rails)
+	a.number(keyTokenEnergy, m.JoulesPerToken)
+	a.number(keySystemPower, m.SystemWatts)
+	a.number(keyGPUClock, m.GPUClockMHz)
+	a.bytes(keySwapIn, m.SwapInBytes)
+	a.bytes(keySwapOut, m.SwapOutBytes)
+	a.text(keyThermalLevel, m.ThermalLevel)
+	a.count(keySpeedLimit, m.ThermalSpeedLimit)
+	a.text(keyMemoryPressure, m.MemoryPressure)
 	return a
 }

@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -28,12 +27,8 @@ import (
 	"asiai-proxy/internal/logging"
 )
 
-const (
-	// The SDK's minute is too slow for someone watching a dashboard.
-	defaultInterval = 10 * time.Second
-	// A quarter of the SDK's: under load that takes 4 MiB less, and no more time.
-	spanBatch = 128
-)
+// A quarter of the SDK's: under load that takes 4 MiB less, and no more time.
+const spanBatch = 128
 
 // Options describe this process and where it exports to.
 type Options struct {
@@ -127,6 +122,7 @@ func (t *Telemetry) startMetrics(ctx context.Context, to *Endpoint, self *resour
 			return err
 		}
 	}
+	// These histograms keep their explicit buckets, since Prometheus's text format can hold no others.
 	scraped, err := promexporter.New(promexporter.WithRegisterer(t.scraped), promexporter.WithoutScopeInfo())
 	if err != nil {
 		return err
@@ -139,7 +135,7 @@ func (t *Telemetry) startMetrics(ctx context.Context, to *Endpoint, self *resour
 		}
 		var pace []sdkmetric.PeriodicReaderOption
 		if env("OTEL_METRIC_EXPORT_INTERVAL") == "" {
-			pace = append(pace, sdkmetric.WithInterval(defaultInterval))
+			pace = append(pace, sdkmetric.WithInterval(to.pace()))
 		}
 		watched := watchedMetrics{exporter, &logging.Outage{Log: log, What: "Exporting " + to.String()}}
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(watched, pace...)))

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"asiai-proxy/internal/dev/otlptest"
@@ -58,6 +59,12 @@ func export(t *testing.T, variables []string, records ...*record.Record) *otlpte
 	return receiver
 }
 
+func scrape(tel *Telemetry) string {
+	scraped := httptest.NewRecorder()
+	tel.PrometheusHandler().ServeHTTP(scraped, httptest.NewRequest(http.MethodGet, "/", nil))
+	return scraped.Body.String()
+}
+
 var overGRPC = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=GRPC"}
 
 func spanOf(t *testing.T, receiver *otlptest.Receiver, kind traces.Span_SpanKind) (*traces.Span, map[string]string) {
@@ -99,7 +106,7 @@ func TestTheStandardVariables(t *testing.T) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 			// An exemplar must lead to a span that exists.
-			for _, point := range receiver.Metric(timeToFirst.name).GetHistogram().GetDataPoints() {
+			for _, point := range receiver.Metric(timeToFirst.name).GetExponentialHistogram().GetDataPoints() {
 				exemplars := point.GetExemplars()
 				if len(exemplars) > 0 != (len(receiver.Spans()) > 0) || len(exemplars) > 0 && hex.EncodeToString(exemplars[0].GetSpanId()) != "0300000000000000" {
 					t.Errorf("exemplars: %v", exemplars)
@@ -159,11 +166,20 @@ func TestTheURLChoosesTheProtocolUnlessTheVariableDoes(t *testing.T) {
 	}
 }
 
+func TestAHostedBackendGetsAPointAMinute(t *testing.T) {
+	for given, pace := range map[string]time.Duration{"host/otlp": time.Minute, "HTTPS://host": time.Minute, "localhost:4317": 10 * time.Second} {
+		e, err := findEndpoint(Metrics, given)
+		want.NoError(t, err)
+		want.Equal(t, given, e.pace(), pace)
+	}
+}
+
 func TestTryTellsAReceiverFromOtherServers(t *testing.T) {
 	receiver, other := otlptest.Start(t), httptest.NewServer(http.NotFoundHandler())
 	defer other.Close()
 	for _, signal := range []string{Traces, Metrics} {
-		for e, works := range map[Endpoint]bool{{signal, receiver.GRPC, true}: true, {signal, receiver.HTTP + "/" + signal, false}: true, {signal, other.URL, false}: false} {
+		for e, works := range map[Endpoint]bool{{URL: receiver.GRPC, GRPC: true}: true, {URL: receiver.HTTP + "/" + signal}: true, {URL: other.URL}: false} {
+			e.Signal = signal
 			if err := e.Try(t.Context()); err == nil != works {
 				t.Errorf("%v: %v", &e, err)
 			}
@@ -186,7 +202,7 @@ func TestFiguresKeepTheirMeaning(t *testing.T) {
 		t.Errorf("span %v, and findings %v", span, receiver.Metric(findings.name))
 	}
 	for n, want := range map[name]float64{timeToFirst: 0.25, timePerToken: 0.025, decodeRate: 40, requestDuration: 0.45} {
-		if got := receiver.Metric(n.name).GetHistogram().GetDataPoints()[0].GetSum(); got != want {
+		if got := receiver.Metric(n.name).GetExponentialHistogram().GetDataPoints()[0].GetSum(); got != want {
 			t.Errorf("%s is %v, want %v", n.name, got, want)
 		}
 	}
@@ -195,6 +211,42 @@ func TestFiguresKeepTheirMeaning(t *testing.T) {
 func TestTheServerSpanHasWhatTheConventionsRequire(t *testing.T) {
 	_, got := spanOf(t, export(t, overGRPC, measured(nil)), traces.Span_SPAN_KIND_SERVER)
 	want.Equal(t, "request", got["http.request.method"]+" "+got["url.scheme"]+" "+got["url.path"], "POST https /_asiai/to/mine/api/chat")
+}
+
+func drawing(joules float64, rails ...string) *record.Record {
+	return measured(func(r *record.Record) {
+		r.WattsByRail = lo.SliceToMap(rails, func(rail string) (string, float64) { return rail, 5 })
+		r.EnergyJoules, r.DecodeJoules, r.JoulesPerToken = &joules, &joules, &joules
+	})
+}
+
+func TestEnergyOverDifferentRailsIsNeverAdded(t *testing.T) {
+	receiver := export(t, overGRPC, drawing(60, "gpu"), drawing(81, "cpu", "gpu"), drawing(1, "gpu"), measured(nil))
+	for _, n := range []name{requestEnergy, tokenEnergy} {
+		sums := map[string]float64{}
+		for _, point := range receiver.Metric(n.name).GetExponentialHistogram().GetDataPoints() {
+			sums[otlptest.Attributes(point.GetAttributes())["asiai.energy.rails"]] = point.GetSum()
+		}
+		want.Equal(t, n.name, fmt.Sprint(sums), "map[gpu:61 gpu+cpu:81]")
+	}
+	var spans []string
+	for _, span := range receiver.Spans() {
+		got := otlptest.Attributes(span.GetAttributes())
+		if energy := got["asiai.request.energy"] + got["asiai.phase.energy"] + got["asiai.energy.rails"]; energy != "" {
+			spans = append(spans, span.GetName()+" "+energy)
+		}
+	}
+	want.Equal(t, "spans", strings.Join(spans, ", "), "decode 60gpu, chat m 60gpu, decode 81gpu+cpu, chat m 81gpu+cpu, decode 1gpu, chat m 1gpu")
+}
+
+func TestTheMachinesStateIsOnTheSpanWhereItIsKnown(t *testing.T) {
+	for values, machine := range map[string]record.Machine{
+		"41.5,1398,0,8589934592": {SystemWatts: new(41.5), GPUClockMHz: new(1398.0), SwapInBytes: new(int64(0)), SwapOutBytes: new(int64(8 << 30))},
+		",,,":                    {},
+	} {
+		_, got := spanOf(t, export(t, overGRPC, measured(func(r *record.Record) { r.Machine = machine })), traces.Span_SPAN_KIND_CLIENT)
+		want.Equal(t, "state", strings.Join([]string{got["asiai.system.power"], got["asiai.gpu.clock"], got["asiai.swap.in"], got["asiai.swap.out"]}, ","), values)
+	}
 }
 
 func TestEstimatesStayOutOfUsageAndRates(t *testing.T) {
@@ -232,20 +284,8 @@ func TestClientsCannotGrowTheSeries(t *testing.T) {
 		records = append(records, measured(func(r *record.Record) { r.Model = fmt.Sprint("served", i) }))
 	}
 	metric := export(t, []string{"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=GRPC"}, records...).Metric(requestDuration.name)
-	if points := len(metric.GetHistogram().GetDataPoints()); points != maxModels+1 || strings.Contains(metric.String(), "unknown") {
+	if points := len(metric.GetExponentialHistogram().GetDataPoints()); points != maxModels+1 || strings.Contains(metric.String(), "unknown") {
 		t.Errorf("%d series", points)
-	}
-}
-
-func TestAChangeOfFivePercentChangesTheBucket(t *testing.T) {
-	receiver := export(t, overGRPC, measured(nil))
-	for n, upTo := range map[name]float64{decodeRate: 1000, timePerToken: 1, timeToFirst: 60} {
-		bounds := receiver.Metric(n.name).GetHistogram().GetDataPoints()[0].GetExplicitBounds()
-		for i := 0; bounds[i] < upTo; i++ {
-			if ratio := bounds[i+1] / bounds[i]; ratio <= 1 || ratio >= 1.05 {
-				t.Errorf("%s: %v follows %v", n.name, bounds[i+1], bounds[i])
-			}
-		}
 	}
 }
 

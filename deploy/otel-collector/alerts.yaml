@@ -5,8 +5,8 @@ groups:
       - alert: LLMRequestsFailing
         # One failure is a large share of a quiet machine's traffic, so it takes three.
         expr: |
-          (sum by (host_name, asiai_engine) (increase(gen_ai_server_request_duration_seconds_count{job="asiai-proxy", asiai_kind="live", error_type!=""}[10m])) >= 3)
-          / sum by (host_name, asiai_engine) (increase(gen_ai_server_request_duration_seconds_count{job="asiai-proxy", asiai_kind="live"}[10m]))
+          (sum by (host_name, asiai_engine) (histogram_count(increase(gen_ai_server_request_duration_seconds{job="asiai-proxy", asiai_kind="live", error_type!=""}[10m]))) >= 3)
+          / sum by (host_name, asiai_engine) (histogram_count(increase(gen_ai_server_request_duration_seconds{job="asiai-proxy", asiai_kind="live"}[10m])))
           > 0.05
         for: 2m
         labels:
@@ -29,7 +29,7 @@ groups:
       - alert: LLMFirstTokenSlow
         # The wait is longer than the window, so one model load does not fire it.
         expr: |
-          histogram_quantile(0.95, sum by (le, host_name, asiai_engine, gen_ai_request_model) (rate(gen_ai_server_time_to_first_token_seconds_bucket{job="asiai-proxy", asiai_kind="live"}[10m])))
+          histogram_quantile(0.95, sum by (host_name, asiai_engine, gen_ai_request_model) (rate(gen_ai_server_time_to_first_token_seconds{job="asiai-proxy", asiai_kind="live"}[10m])))
           > 10
         for: 15m
         labels:

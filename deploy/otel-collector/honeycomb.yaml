@@ -22,7 +22,7 @@ exporters:
     endpoint: ${env:HONEYCOMB_URL:-https://api.honeycomb.io}
     headers:
       x-honeycomb-team: ${env:HONEYCOMB_API_KEY}
-  otlp_http/metrics:
+  otlp_http/metrics: # these go to the environment's metrics dataset; only older accounts heed the name
     endpoint: ${env:HONEYCOMB_URL:-https://api.honeycomb.io}
     headers:
       x-honeycomb-team: ${env:HONEYCOMB_API_KEY}

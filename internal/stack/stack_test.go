@@ -151,7 +151,7 @@ func TestACollectorThatIsDownAndComesBack(t *testing.T) {
 	if got := len(receiver.Spans()) + int(r.Telemetry.LostSpans()); got != spans || r.Telemetry.LostSpans() == 0 {
 		t.Errorf("%d spans arrived and %d are counted as lost", len(receiver.Spans()), r.Telemetry.LostSpans())
 	}
-	if points := receiver.Metric("gen_ai.server.request.duration").GetHistogram().GetDataPoints(); len(points) != 1 || points[0].GetCount() != 4 {
+	if points := receiver.Metric("gen_ai.server.request.duration").GetExponentialHistogram().GetDataPoints(); len(points) != 1 || points[0].GetCount() != 4 {
 		t.Errorf("the totals did not catch up: %v", points)
 	}
 }

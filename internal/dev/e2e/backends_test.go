@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ func (f *fleet) on(host string) rig.Option {
 		"OTEL_METRIC_EXPORT_INTERVAL=1000", "OTEL_BSP_SCHEDULE_DELAY=200")
 }
 
-// What studio serves. The median is taken over an odd number.
+// What studio serves.
 const goodRequests, badRequests = 21, 4
 
 // feed sends the traffic that gives every panel its data.
@@ -45,15 +44,19 @@ func (f *fleet) feed(t *testing.T) {
 			t.Fatal("the engine accepted a message without content")
 		}
 	}
-	for range 3 {
-		must(streamChat(f.mini.URL, referenceModel(t, f.mini), 64))(t)
-	}
-	// A silence of a second in a reply is a finding, and one of five leaves no doubt.
-	must(streamChat(f.mini.URL, referenceModel(t, f.mini), 64, "X-Sim-Script", `{"fault":"stall","after":32,"pause":5000000000}`))(t)
+	feedReference(t, f.mini)
 
 	bench := rig.Args("bench", "--demo", "--json", "--prompts", "code", "--runs", "2", "--max-tokens", "64")
 	f.benchmark = gjson.Parse(rig.Run(t, f.on("mini"), bench).Output()).Get("results.0")
 	rig.Run(t, f.on("mini"), bench, rig.Args("--concurrency", "2")).Output()
+}
+
+func feedReference(t *testing.T, proxy *rig.Proxy) {
+	for range 3 {
+		must(streamChat(proxy.URL, referenceModel(t, proxy), 64))(t)
+	}
+	// A silence of a second in a reply is a finding, and one of five leaves no doubt.
+	must(streamChat(proxy.URL, referenceModel(t, proxy), 64, "X-Sim-Script", `{"fault":"stall","after":32,"pause":5000000000}`))(t)
 }
 
 func referenceModel(t *testing.T, proxy *rig.Proxy) string {
@@ -65,40 +68,40 @@ func TestBackends(t *testing.T) {
 	f := &fleet{prometheus: rig.Prometheus(t), jaeger: rig.Jaeger(t)}
 	f.collector = rig.Collector(t, rig.Deployed("collector.yaml"),
 		rig.Env("JAEGER_ENDPOINT="+f.jaeger.GRPC, "PROMETHEUS_URL="+f.prometheus.URL))
-	// From the cache, a fast machine's first token would come before the first bucket ends.
-	engine := rig.LlamaCPP(t, rig.Tiny, rig.Args("--no-cache-prompt"))
+	engine := rig.LlamaCPP(t, rig.Tiny)
 	f.studio = rig.Serve(t, f.on("studio"), rig.Upstream("llama", engine))
 	f.mini = rig.Serve(t, f.on("mini"), rig.Args("--demo"),
 		rig.Env("OTEL_EXPORTER_OTLP_ENDPOINT="+f.collector.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"))
 	f.feed(t)
-	awaitValue(t, f.prometheus, `sum(gen_ai_server_request_duration_seconds_count{host_name="studio", asiai_kind="live"}) == `+
+	awaitValue(t, f.prometheus, `sum(histogram_count(gen_ai_server_request_duration_seconds{host_name="studio", asiai_kind="live"})) == `+
 		fmt.Sprint(goodRequests+badRequests))
 
 	t.Run("trace", f.checkTrace)
 	t.Run("benchmark", f.checkBenchmark)
-	t.Run("medians", f.checkMedians)
+	t.Run("quantiles", f.checkQuantiles)
+	t.Run("series", f.checkSeries)
+	t.Run("rails", f.checkRails)
 	t.Run("dashboard", f.checkDashboard)
 	t.Run("alerts", f.checkAlerts)
 }
 
-// checkTrace goes from a histogram's exemplar to its request, as a click in Grafana does.
+// checkTrace goes from an exemplar to its request, as a click in Grafana does. That is the latest
+// request's, which shares its export with the exemplars of earlier ones.
 func (f *fleet) checkTrace(t *testing.T) {
-	query := url.QueryEscape(`gen_ai_server_time_to_first_token_seconds_bucket{host_name="mini", asiai_kind="live"}`)
-	var id string
+	id, traceparent := newTrace()
+	must(streamChat(f.mini.URL, referenceModel(t, f.mini), 64, "traceparent", traceparent))(t)
+	query := url.QueryEscape(interpolate(queryOf(t, "Time to first token", 0), "mini"))
 	rig.Eventually(t, func() error {
 		found, err := rig.Get(f.prometheus.URL + "/api/v1/query_exemplars?query=" + query)
-		id = found.Get("data.0.exemplars.0.labels.trace_id").Str
-		if id == "" {
-			return errors.Join(err, errors.New("no exemplar"))
-		}
-		if !strings.Contains(f.mini.Stdout(), id) {
-			return fmt.Errorf("the exemplar's trace %s is in none of the proxy's records", id)
+		if !slices.Contains(texts(found.Get("data.0.exemplars.#.labels.trace_id")), id) {
+			return errors.Join(err, fmt.Errorf("no exemplar of %s in %s", id, found.Raw))
 		}
 		return nil
 	})
 	inference := awaitSpan(t, f.jaeger, id, "chat *")
 	expectPositive(t, inference, attribute("asiai.ttft"), attribute("asiai.decode.rate"), attribute("asiai.power.gpu"),
-		attribute("asiai.request.energy"), attribute("asiai.thermal.speed_limit"))
+		attribute("asiai.request.energy"), attribute("asiai.thermal.speed_limit"), attribute("asiai.system.power"))
+	expect(t, inference, fields{attribute("asiai.energy.rails"): "gpu+cpu"})
 	for _, phase := range []string{"prefill", "decode"} {
 		expect(t, awaitSpan(t, f.jaeger, id, phase), fields{"parentSpanId": inference.Get("spanId")})
 	}
@@ -110,81 +113,81 @@ func (f *fleet) checkBenchmark(t *testing.T) {
 	expect(t, awaitSpan(t, f.jaeger, trace, "asiai.bench.run"), fields{"parentSpanId": root.Get("spanId")})
 }
 
-func (f *fleet) checkMedians(t *testing.T) {
-	// Both medians are of the same requests, so they share a bucket, and that is 4.4% wide.
+// checkQuantiles holds the dashboard's own queries against the records.
+func (f *fleet) checkQuantiles(t *testing.T) {
+	// Both figures are of the same requests, so they share a bucket, and that is 4.4% wide.
 	const bucketPercent = 5
-	var records []gjson.Result
+	var rates, waits []float64
 	for range goodRequests + badRequests {
-		records = append(records, f.studio.Next(t))
+		if record := f.studio.Next(t); record.Get("outcome").Str == "ok" {
+			rates = append(rates, record.Get("decode_tok_per_sec").Float())
+			waits = append(waits, record.Get("ttft_client_ms").Float()/msPerSecond)
+		}
+	}
+	if len(rates) != goodRequests {
+		t.Fatalf("%d requests succeeded, want %d", len(rates), goodRequests)
 	}
 	for _, figure := range []struct {
-		field, histogram string
-		scale            float64
+		panel    string
+		target   int
+		quantile float64
+		values   []float64
 	}{
-		{"decode_tok_per_sec", "asiai_decode_rate_per_second", 1},
-		{"ttft_client_ms", "gen_ai_server_time_to_first_token_seconds", msPerSecond},
+		{"Median TTFT", 0, 0.5, waits},
+		{"p95 TTFT", 0, 0.95, waits},
+		{"Time to first token", 0, 0.5, waits},
+		{"Time to first token", 1, 0.95, waits},
+		{"Median decode rate", 0, 0.5, rates},
+		{"Decode rate", 0, 0.5, rates},
+		{"Decode rate", 1, 0.05, rates},
 	} {
-		var values []float64
-		for _, record := range records {
-			if value := record.Get(figure.field); value.Exists() {
-				values = append(values, value.Float())
-			}
-		}
-		if len(values) != goodRequests {
-			t.Fatalf("%d records have %s, want %d", len(values), figure.field, goodRequests)
-		}
-		const series = `{host_name="studio", asiai_kind="live"}`
-		awaitValue(t, f.prometheus, fmt.Sprintf("sum(%s_count%s) == %d", figure.histogram, series, goodRequests))
-		got := awaitValue(t, f.prometheus, "histogram_quantile(0.5, sum by (le) ("+figure.histogram+"_bucket"+series+"))")
-		expectWithin(t, bucketPercent, "Prometheus's median "+figure.field, got*figure.scale, median(values))
+		got := awaitValue(t, f.prometheus, interpolate(queryOf(t, figure.panel, figure.target), "studio"))
+		rank := int(math.Ceil(figure.quantile * goodRequests))
+		expectWithin(t, bucketPercent, fmt.Sprint(figure.panel, " at ", figure.quantile), got, slices.Sorted(slices.Values(figure.values))[rank-1])
 	}
 }
 
-// interpolate fills in a query's variables as Grafana would, with one host or all chosen.
-func interpolate(query, host string) string {
-	return strings.NewReplacer("$host", host, "$engine", ".*", "$model", ".*",
-		"$__range", "1h", "$__rate_interval", "30m", "$__interval", "30m").Replace(query)
+func (f *fleet) checkSeries(t *testing.T) {
+	// Three of speed, and two each of tokens and energy; one of cached tokens and one of duration.
+	const want = 9
+	got := awaitValue(t, f.prometheus, `count({host_name="mini", asiai_kind="live", asiai_finding_code=""})`)
+	if got != want {
+		t.Errorf("one model has %v series, want %d", got, want)
+	}
+}
+
+// checkRails sees that joules stand only in the row that is repeated for each set of rails, and heed its choice.
+func (f *fleet) checkRails(t *testing.T) {
+	var (
+		row     gjson.Result
+		checked int
+		joules  = regexp.MustCompile(`asiai_\w+_joules`)
+	)
+	for _, panel := range dashboard(t).Get("panels").Array() {
+		if panel.Get("type").Str == "row" {
+			row = panel
+		}
+		for _, query := range texts(panel.Get("targets.#.expr")) {
+			if !joules.MatchString(query) {
+				continue
+			}
+			checked++
+			expect(t, row, fields{"repeat": "rails"})
+			over := func(rails string) string { return interpolate(strings.ReplaceAll(query, "$rails", rails), "mini") }
+			awaitValue(t, f.prometheus, over(`gpu\\+cpu`))
+			if other := must(promQL(f.prometheus, over("gpu")))(t); len(other) > 0 {
+				t.Errorf("%s takes two rails for one: %v", query, other)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no panel shows joules")
+	}
 }
 
 func (f *fleet) checkDashboard(t *testing.T) {
-	board := gjson.ParseBytes(must(os.ReadFile(rig.Deployed("grafana/dashboards/asiai-proxy.json")))(t))
-	panels := board.Get(`panels.#(type!="row")#`).Array()
-	if len(panels) == 0 {
-		t.Fatal("the dashboard has no panels")
-	}
-	for _, panel := range panels {
-		t.Run(panel.Get("title").Str, func(t *testing.T) {
-			expectPositive(t, panel, "targets.#")
-			for _, target := range panel.Get("targets").Array() {
-				f.checkTarget(t, target.Get("expr").Str, target.Get("legendFormat").Str)
-			}
-		})
-	}
-	for name, want := range map[string]string{"host": "mini", "engine": "llama", "model": rig.Tiny} {
-		query := board.Get(`templating.list.#(name=="` + name + `").query`).Str
-		parts := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).FindStringSubmatch(interpolate(query, ".*"))
-		offered := must(rig.Get(f.prometheus.URL + "/api/v1/label/" + parts[2] + "/values?match[]=" + url.QueryEscape(parts[1])))(t)
-		if !slices.Contains(texts(offered.Get("data")), want) {
-			t.Errorf("the %s filter offers %s, without %q", name, offered.Get("data"), want)
-		}
-	}
-}
-
-func (f *fleet) checkTarget(t *testing.T, query, legend string) {
-	if other := must(promQL(f.prometheus, interpolate(query, "elsewhere")))(t); len(other) > 0 {
-		t.Errorf("%s ignores the host filter: %v", query, other)
-	}
-	query = interpolate(query, ".*")
-	awaitValue(t, f.prometheus, query)
-	for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(legend, -1) {
-		rig.Eventually(t, func() error {
-			all := must(promQL(f.prometheus, query))(t)
-			if !slices.ContainsFunc(all, func(series gjson.Result) bool { return series.Get("metric." + label[1]).Exists() }) {
-				return fmt.Errorf("the legend shows %s, which no series has: %v", label[1], all)
-			}
-			return nil
-		})
-	}
+	checkPanels(t, f.prometheus, `type!="row"`)
+	checkFilters(t, f.prometheus, map[string]string{"host": "mini", "engine": "llama", "model": rig.Tiny, "rails": "gpu+cpu"})
 }
 
 func (f *fleet) checkAlerts(t *testing.T) {

@@ -91,7 +91,7 @@ func checkMetrics(t *testing.T, metrics, record gjson.Result) {
 		"gen_ai.server.time_to_first_token": record.Get("ttft_client_ms").Float() / msPerSecond,
 		"asiai.decode.rate":                 record.Get("decode_tok_per_sec").Float(),
 	} {
-		point := metrics.Get(`#(name=="` + name + `").histogram.dataPoints.0`)
+		point := metrics.Get(`#(name=="` + name + `").exponentialHistogram.dataPoints.0`)
 		expect(t, point, fields{
 			"count": 1, "exemplars.0.traceId": record.Get("trace_id"),
 			attribute("asiai.engine"): "local", attribute("asiai.kind"): "live", attribute("gen_ai.request.model"): rig.Tiny,
@@ -99,7 +99,7 @@ func checkMetrics(t *testing.T, metrics, record gjson.Result) {
 		expectSame(t, name, point.Get("sum").Float(), want)
 	}
 	usage := map[string]any{}
-	for _, point := range metrics.Get(`#(name=="gen_ai.client.token.usage").histogram.dataPoints`).Array() {
+	for _, point := range metrics.Get(`#(name=="gen_ai.client.token.usage").exponentialHistogram.dataPoints`).Array() {
 		usage[point.Get(attribute("gen_ai.token.type")).Str] = point.Get("sum")
 	}
 	expect(t, record, fields{"prompt_tokens": usage["input"], "completion_tokens": usage["output"]})

@@ -52,11 +52,22 @@ func Jaeger(t testing.TB, options ...Option) *Receiver {
 // Prometheus starts Prometheus with the shipped config and the flags of the compose file.
 func Prometheus(t testing.TB, options ...Option) *Process {
 	t.Helper()
+	return prometheus(t, Deployed("prometheus.yaml"), options)
+}
+
+// PrometheusWith is Prometheus with another config, given as text.
+func PrometheusWith(t testing.TB, config string, options ...Option) *Process {
+	t.Helper()
+	return prometheus(t, write(t, filepath.Join(t.TempDir(), "prometheus.yaml"), config), options)
+}
+
+func prometheus(t testing.TB, config string, options []Option) *Process {
+	t.Helper()
 	var compose struct {
 		Services map[string]struct{ Command []string }
 	}
 	ReadYAML(t, Deployed("compose.yaml"), &compose)
-	paths := strings.NewReplacer("=/etc/prometheus", "="+Deployed(""), "=/prometheus", "="+filepath.Join(t.TempDir(), "data"))
+	paths := strings.NewReplacer("=/etc/prometheus/prometheus.yaml", "="+config, "=/prometheus", "="+filepath.Join(t.TempDir(), "data"))
 	s := apply(t, options)
 	args := []string{"--web.listen-address=" + Address(s.port)}
 	for _, flag := range compose.Services["prometheus"].Command {

@@ -15,6 +15,7 @@ type row struct {
 	title  string
 	span   uint32 // each panel's width, of 24
 	panels []panel
+	repeat string // a variable, for each of whose values the row stands once
 }
 
 // A panel is built once its id and width are known.
@@ -37,12 +38,17 @@ func layout() *dashboard.DashboardBuilder {
 		Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
 		WithVariable(filter("host", "Host", `target_info{job="asiai-proxy"}`, "host_name")).
-		WithVariable(filter("engine", "Engine", duration+"_count{"+hosts+"}", "asiai_engine")).
-		WithVariable(filter("model", "Model", duration+"_count{"+engines+"}", "gen_ai_request_model"))
+		WithVariable(filter("engine", "Engine", duration+"{"+hosts+"}", "asiai_engine")).
+		WithVariable(filter("model", "Model", duration+"{"+engines+"}", "gen_ai_request_model")).
+		WithVariable(filter("rails", "Energy rails", energy+"{"+live+"}", railsLabel))
 	var id uint32
 	for _, row := range rows() {
 		id++
-		board.WithRow(dashboard.NewRowBuilder(row.title).Id(id))
+		heading := dashboard.NewRowBuilder(row.title).Id(id)
+		if row.repeat != "" {
+			heading.Repeat(row.repeat)
+		}
+		board.WithRow(heading)
 		for _, panel := range row.panels {
 			id++
 			board.WithPanel(panel(id, row.span))
