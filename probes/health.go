@@ -46,6 +46,11 @@ func (s *Sampler) Health(ctx context.Context) []Health {
 		}
 	}
 	s.mu.RUnlock()
+	for _, name := range []string{processUsage, coreLoad, gpuMemory, gpuTime} {
+		if _, err := s.verdicts[name].check(); err != nil {
+			report = append(report, healthOf(name, err))
+		}
+	}
 
 	if _, stuck := s.ledger.Rails(); len(stuck) > 0 {
 		fix := reportFix

@@ -39,10 +39,10 @@ func (s *Sampler) WatchOthers(kind engine.Kind, address string) (stop func() Oth
 		return unknown
 	}
 	// The loads are read within the tallies, so that no work of the engine's falls outside them.
-	from, firstLoad := table.Tally(claim), s.machine.Load()
+	from, firstLoad := table.Tally(claim), s.load()
 	stopGPU := s.watchGPU()
 	return sync.OnceValue(func() Others {
-		gpu, lastLoad := stopGPU(), s.machine.Load()
+		gpu, lastLoad := stopGPU(), s.load()
 		table, err := s.scan(nil)
 		if err != nil {
 			return Others{}
@@ -52,7 +52,17 @@ func (s *Sampler) WatchOthers(kind engine.Kind, address string) (stop func() Oth
 	})
 }
 
+func (s *Sampler) load() process.Load {
+	if !s.mayCall(coreLoad) {
+		return process.Load{}
+	}
+	return s.machine.Load()
+}
+
 func (s *Sampler) watchGPU() (stop func() map[int]float64) {
+	if !s.mayCall(gpuTime) {
+		return func() map[int]float64 { return nil }
+	}
 	if s.config.isMac() {
 		return apple.WatchGPU(s.config.Apple)
 	}

@@ -13,15 +13,29 @@ import (
 // Processes scans the machine's processes once, for all engines. It takes milliseconds, on the
 // caller's goroutine.
 func (s *Sampler) Processes() (*process.Table, error) {
-	if s.config.isMac() {
+	if s.config.isMac() || !s.mayCall(gpuMemory) {
 		return s.scan(nil)
 	}
 	return s.scan(nvml.ProcessMemory(s.config.NVML))
 }
 
+// Forwards reports whether host:port on this machine only leads to another. It calls no native
+// sensor, so finding engines waits for no trial.
+func (s *Sampler) Forwards(address string) bool {
+	table, err := s.machine.Scan(s.plainProcesses(), nil)
+	return err == nil && table.Forwards(address)
+}
+
+func (s *Sampler) plainProcesses() process.System {
+	if s.config.isMac() {
+		return apple.PlainProcesses()
+	}
+	return sysfs.Processes(s.config.Root)
+}
+
 func (s *Sampler) scan(gpuBytes map[int]int64) (*process.Table, error) {
-	if !s.config.isMac() {
-		return s.machine.Scan(sysfs.Processes(s.config.Root), gpuBytes)
+	if !s.config.isMac() || !s.mayCall(processUsage) {
+		return s.machine.Scan(s.plainProcesses(), gpuBytes)
 	}
 	system, err := apple.Processes(s.config.Apple)
 	if err != nil {

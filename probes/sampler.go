@@ -28,6 +28,9 @@ type Sampler struct {
 	host    func() Host
 	machine *process.Machine
 
+	verdicts   map[string]*verdict // by the names of Config.native
+	stopTrials func()
+
 	slots         []*slot
 	energy, state *poller
 	metered       atomic.Bool  // an energy sensor opened
@@ -44,7 +47,7 @@ type Sampler struct {
 }
 
 // Open starts a Sampler and returns at once; the sensors open in the background. One that is
-// missing or broken costs its own readings only, and Health tells why.
+// missing, broken or fails its trial costs its own readings only, and Health tells why.
 func Open(config Config) *Sampler {
 	config = config.withDefaults()
 	s := &Sampler{
@@ -58,6 +61,7 @@ func Open(config Config) *Sampler {
 		machine:  &process.Machine{Root: config.Root},
 		energy:   newPoller(config.Interval, energyRestCadence*config.Interval),
 		state:    newPoller(stateCadence*config.Interval, stateRestCadence*config.Interval),
+		verdicts: map[string]*verdict{},
 		quit:     make(chan struct{}),
 	}
 	for _, probe := range config.probes() {
@@ -67,6 +71,7 @@ func Open(config Config) *Sampler {
 		}
 		s.slots, p.slots = append(s.slots, slot), append(p.slots, slot)
 	}
+	s.stopTrials = s.startTrials()
 	go s.run(s.energy)
 	go func() {
 		s.host()
@@ -79,6 +84,7 @@ func Open(config Config) *Sampler {
 // A driver that hangs is given up on, so that it cannot keep the program from ending.
 func (s *Sampler) Close() {
 	s.closing.Do(func() { close(s.quit) })
+	s.stopTrials()
 	ctx, cancel := context.WithTimeout(context.Background(), FullPatience)
 	defer cancel()
 	for _, p := range s.pollers() {

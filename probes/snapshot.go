@@ -36,6 +36,9 @@ func (s *Sampler) Refresh(ctx context.Context) Snapshot {
 	for _, p := range s.pollers() {
 		p.do(ctx, func() { s.read(p, true) })
 	}
+	for _, v := range s.verdicts {
+		s.await(ctx, v, refreshPatience)
+	}
 	return s.Snapshot()
 }
 

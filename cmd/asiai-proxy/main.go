@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"asiai-proxy/probes"
 )
 
 // The exit codes.
@@ -36,6 +38,7 @@ func usage(err error) error {
 }
 
 func main() {
+	probes.ServeTrials()
 	// A closed pipe on standard output must not end the streams that are being relayed.
 	signal.Ignore(syscall.SIGPIPE)
 	os.Exit(run(firstSignal(), os.Args[1:], os.Stdout, os.Stderr))

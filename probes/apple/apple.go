@@ -29,17 +29,17 @@ func (p Paths) withDefaults() Paths {
 func Probes(paths Paths) []sensor.Probe {
 	paths = paths.withDefaults()
 	return []sensor.Probe{
-		{Name: "power (IOReport)", Energy: true, Open: paths.openEnergy},
-		{Name: "CPU power estimate (PMP)", Energy: true, Standby: sensor.CPU, Open: paths.openCPUHistograms},
-		{Name: "memory power estimate (SMC)", Energy: true, Standby: sensor.DRAM, Open: paths.openDRAMPower},
-		{Name: "system power (SMC)", Energy: true, Open: paths.openSystemPower},
-		{Name: "thermal level", Open: paths.openThermal},
-		{Name: "memory pressure", Open: paths.openPressure},
-		{Name: "memory and swap", Open: paths.openMemory},
-		{Name: "swap traffic", Often: true, Open: paths.openSwapTraffic},
-		{Name: "battery", Open: paths.openBattery},
+		{Name: "power (IOReport)", Native: true, Energy: true, Open: paths.openEnergy},
+		{Name: "CPU power estimate (PMP)", Native: true, Energy: true, Standby: sensor.CPU, Open: paths.openCPUHistograms},
+		{Name: "memory power estimate (SMC)", Native: true, Energy: true, Standby: sensor.DRAM, Open: paths.openDRAMPower},
+		{Name: "system power (SMC)", Native: true, Energy: true, Open: paths.openSystemPower},
+		{Name: "thermal level", Native: true, Open: paths.openThermal},
+		{Name: "memory pressure", Native: true, Open: paths.openPressure},
+		{Name: "memory and swap", Native: true, Open: paths.openMemory},
+		{Name: "swap traffic", Native: true, Often: true, Open: paths.openSwapTraffic},
+		{Name: "battery", Native: true, Open: paths.openBattery},
 		{Name: "power mode (pmset)", Every: 30 * time.Second, Open: paths.openPowerMode},
-		{Name: "die temperature (SMC)", Every: 5 * time.Second, Open: paths.openThermometers},
+		{Name: "die temperature (SMC)", Native: true, Every: 5 * time.Second, Open: paths.openThermometers},
 	}
 }
 

@@ -41,6 +41,9 @@ func Processes(paths Paths) (process.System, error) {
 	return p, err
 }
 
+// PlainProcesses returns the table without memory and times, for which it needs no library.
+func PlainProcesses() process.System { return &processes{} }
+
 func (*processes) List() ([]process.Process, error) { return listProcesses() }
 
 // Services has none to give: macOS does not even list another user's sockets.
@@ -60,7 +63,7 @@ func (*processes) Environ(pid int) []string {
 }
 
 func (p *processes) usage(pid int) (info rusage, ok bool) {
-	ok = p.rusage(int32(pid), rusageFlavor, &info) == 0 //nolint:gosec // pid_t has 32 bits
+	ok = p.rusage != nil && p.rusage(int32(pid), rusageFlavor, &info) == 0 //nolint:gosec // pid_t has 32 bits
 	return info, ok
 }
 

@@ -119,7 +119,7 @@ func deviceID(index int) string { return fmt.Sprint("nvidia", index) }
 // Probes returns the sensors of the library at path.
 func Probes(path string) []sensor.Probe {
 	return []sensor.Probe{
-		{Name: "NVIDIA power (NVML)", Energy: true, Open: func() (sensor.Sensor, error) { return openEnergy(path) }},
-		{Name: "NVIDIA heat and memory (NVML)", Open: func() (sensor.Sensor, error) { return openState(path) }},
+		{Name: "NVIDIA power (NVML)", Native: true, Energy: true, Open: func() (sensor.Sensor, error) { return openEnergy(path) }},
+		{Name: "NVIDIA heat and memory (NVML)", Native: true, Open: func() (sensor.Sensor, error) { return openState(path) }},
 	}
 }

@@ -11,6 +11,8 @@ import (
 // A Probe knows how to reach one sensor.
 type Probe struct {
 	Name string
+	// Native marks a sensor that calls a C library, and so is tried in another process first.
+	Native bool
 	// Energy marks a sensor that gives Counters. Those are read often, and apart from the
 	// others, so that a slow thermometer cannot delay them.
 	Energy bool

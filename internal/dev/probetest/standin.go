@@ -35,6 +35,7 @@ type StandIn struct {
 	Misuse func() string
 
 	setClock func(callback uintptr)
+	setFault func(fault string)
 }
 
 func load(tb testing.TB, name string) *StandIn {
@@ -55,6 +56,7 @@ func load(tb testing.TB, name string) *StandIn {
 	}
 	check(tb, dylib.Bind(s.Path, dylib.Symbols{
 		"standin_set": &s.Set, "standin_live": &s.Live, "standin_misuse": &s.Misuse, "standin_set_clock": &s.setClock,
+		"standin_fault": &s.setFault,
 	}))
 	tb.Cleanup(func() {
 		if live, misuse := s.Live(), s.Misuse(); live != 0 || misuse != "" {
@@ -72,12 +74,23 @@ var virtualClock = sync.OnceValue(func() uintptr {
 // UseVirtualTime has the library's counters follow the clock of the synctest bubble that reads them.
 func (s *StandIn) UseVirtualTime() { s.setClock(virtualClock()) }
 
+// FaultVariable breaks the stand-ins that a process loads; standin/fault.h has its form.
+const FaultVariable = "STANDIN_FAULT"
+
+// Break gives the library a fault, in this process and in its children. Call it before the library is used.
+func (s *StandIn) Break(tb testing.TB, fault string) {
+	tb.Helper()
+	tb.Setenv(FaultVariable, fault)
+	s.setFault(fault)
+}
+
 func compile(tb testing.TB, name, path string) ([]byte, error) {
 	dir := tb.TempDir()
 	if err := os.CopyFS(dir, sources); err != nil {
 		return nil, err
 	}
-	cc := exec.CommandContext(tb.Context(), "cc", "-shared", "-fPIC", "-pthread", "-o", path, filepath.Join(dir, "standin", name+".c")) //nolint:gosec // our own source
+	cc := exec.CommandContext(tb.Context(), "cc", "-shared", "-fPIC", "-pthread", "-D_GNU_SOURCE", "-finstrument-functions", //nolint:gosec // our own source
+		"-o", path, filepath.Join(dir, "standin", name+".c"), "-ldl")
 	if output, err := cc.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
 	}

@@ -1,11 +1,15 @@
 // What both stand-ins share: settings, a clock, and the count of leaks and misuse.
 // A library is one C file that includes this once.
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
+
+#include "fault.h"
 
 typedef struct {
   const char *name;
