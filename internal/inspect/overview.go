@@ -43,6 +43,7 @@ func Look(ctx context.Context, s *stack.Stack) Overview {
 
 func engines(ctx context.Context, s *stack.Stack) []Engine {
 	s.Registry.Refresh(ctx)
+	s.Sampler.Refresh(ctx)            // waits for a driver that is slow to start, which Processes would go without
 	table, _ := s.Sampler.Processes() // the sensors' health says why there is none
 	found := []Engine{}
 	for _, e := range s.Registry.Engines() {
