@@ -82,7 +82,7 @@ func (x *exchange) observe() {
 	rec.ID, rec.Time, rec.TraceID = record.NewID(x.sent), x.sent, hex.EncodeToString(rec.Trace.ID[:])
 	rec.Client, rec.Stream = clientName(header), asked.Stream
 	r := &rec.Request
-	r.Tag, r.Model = text.Name(string(header.Peek(TagHeader))), text.Name(asked.Model)
+	r.Tag, r.Model = text.Name(string(header.Peek(TagHeader))), text.Name(cmp.Or(dialect.ModelIn(x.path), asked.Model))
 	r.MaxTokens, r.Temperature, r.TopP, r.ContextLength = asked.MaxTokens, asked.Temperature, asked.TopP, asked.ContextLength
 	r.MessagesEnd = asked.MessagesEnd
 	rec.Model = engine.ModelName(r.Model)

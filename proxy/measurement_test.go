@@ -45,6 +45,18 @@ func TestNamesAreMadeSafe(t *testing.T) {
 	equal(t, "shortened", len(rec.Model) < 210, true)
 }
 
+func TestBehindLlamaSwap(t *testing.T) {
+	r := start(t, serveEngine(t, captures.Engine(t, "llamaswap/v1-models"), func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Write(captures.Load(t, "llamaswap/chat-stream-usage").Body)
+	}))
+	for path, model := range map[string]string{chatPath: "tiny", "/upstream/mlx" + chatPath: "mlx"} {
+		reply := r.post(path, `{"model":"gpt-4","stream":true}`).body
+		equal(t, "has timings, and usage", fmt.Sprint(strings.Contains(reply, `"timings"`), strings.Contains(reply, `"usage"`)), "true false")
+		equal(t, "the model", r.record(record.OK).Model, model)
+	}
+}
+
 func TestCountsAreAskedForOnlyWhereNeeded(t *testing.T) {
 	withUsage, without := string(captures.Load(t, "ollama/chat-stream-usage").Body), string(captures.Load(t, "ollama/chat-stream").Body)
 	events := strings.SplitAfter(withUsage, "\n\n")
@@ -57,6 +69,7 @@ func TestCountsAreAskedForOnlyWhereNeeded(t *testing.T) {
 		source                  record.Source
 	}{
 		"Ollama":               {captures.Ollama(t), false, streamed, asking, withheld, record.FromEngine},
+		"oMLX":                 {captures.Engine(t, "omlx/v1-models"), false, streamed, asking, withheld, record.FromEngine},
 		"a client that asks":   {captures.Ollama(t), false, asking, asking, withUsage, record.FromEngine},
 		"passive":              {captures.Ollama(t), true, streamed, streamed, without, record.FromEstimate},
 		"llama.cpp":            {captures.LlamaCpp(t), false, streamed, streamed, without, record.FromEstimate},

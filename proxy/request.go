@@ -62,7 +62,7 @@ func (x *exchange) outgoingBody() [][]byte {
 	if x.api != nil && x.api.HasUsageOption && !x.server.Passive && x.engine.State().Traits().CountsOnlyIfAsked {
 		if parts := x.asked().AskForUsage(x.plainBody()); parts != nil {
 			x.filtering = true
-			x.filter.Reset()
+			x.filter.Reset(x.engine.State().Traits().MovesFieldsToUsage)
 			return parts
 		}
 	}

@@ -75,11 +75,16 @@ func ambiguous(name string, candidates []offer) error {
 
 // shared returns the name of the model that the most engines have; of those, the one most loaded.
 func (c *chooser) shared() (string, error) {
-	own := keep(c.offers, func(o offer) bool { return !o.model.Remote && !strings.Contains(o.name.family, "embed") })
+	own := keep(c.offers, func(o offer) bool {
+		isRunElsewhere := o.model.Remote && !o.model.IsLoaded() // one that is loaded is on the user's own cluster
+		return !isRunElsewhere && !strings.Contains(o.name.family, "embed")
+	})
 	if len(own) == 0 {
 		return "", fmt.Errorf("no model is listed by %s; load one, or name it with -m", listOf(c.engines))
 	}
-	loaded := func(offers []offer) int { return lo.CountBy(offers, func(o offer) bool { return o.model.IsLoaded() }) }
+	loaded := func(offers []offer) int {
+		return lo.CountBy(offers, func(o offer) bool { return o.model.IsLoaded() || o.model.Asleep })
+	}
 	best := slices.MinFunc(lo.PartitionBy(own, offer.familyAndSize), func(a, b []offer) int {
 		return cmp.Or(kinds(b, engineOf)-kinds(a, engineOf), loaded(b)-loaded(a), cmp.Compare(a[0].model.ID, b[0].model.ID))
 	})

@@ -19,6 +19,8 @@ type API struct {
 	ServerTimed bool
 	// HasUsageOption says that stream_options.include_usage applies.
 	HasUsageOption bool
+	// RequiresDetails says that counts of cached and reasoning tokens must be given, known or not.
+	RequiresDetails bool
 	// limitKey caps the reply, where that is not max_tokens.
 	limitKey string
 	// Reply reads one event.
@@ -43,7 +45,8 @@ var routes = sync.OnceValue(func() map[string]*API {
 	}
 	add(API{Name: "openai.chat", Operation: OpChat, HasUsageOption: true, Reply: openAI}, "/v1/chat/completions", "/chat/completions")
 	add(API{Name: "openai.completions", Operation: OpCompletion, HasUsageOption: true, Reply: openAI}, "/v1/completions")
-	add(API{Name: "openai.responses", Operation: OpChat, limitKey: "max_output_tokens", Reply: reply(responsesReply())}, "/v1/responses", "/responses")
+	add(API{Name: "openai.responses", Operation: OpChat, RequiresDetails: true, limitKey: "max_output_tokens", Reply: reply(responsesReply())},
+		"/v1/responses", "/responses")
 	add(API{Name: "openai.embeddings", Operation: OpEmbeddings, Reply: embeddings}, "/v1/embeddings")
 	add(API{Name: "anthropic.messages", Operation: OpChat, Reply: reply(messagesReply())}, "/v1/messages")
 	add(API{Name: "ollama.generate", Operation: OpCompletion, StreamsByDefault: true, ServerTimed: true, Reply: ollama}, "/api/generate")

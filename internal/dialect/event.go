@@ -73,8 +73,9 @@ const (
 	DraftsAccepted
 	LoadTime
 	PrefillTime
-	DecodeTime // first token to last: one interval fewer than there are tokens
-	DecodeRate // tokens a second, from an engine that gives no DecodeTime
+	DecodeTime     // first token to last: one interval fewer than there are tokens
+	DecodeRate     // tokens a second, from an engine that gives no DecodeTime
+	FirstEventTime // from an engine whose PrefillTime and DecodeTime part there, however many tokens that event has
 	figures
 )
 
@@ -87,10 +88,11 @@ type Report struct {
 // Get returns a figure, if the engine gave it.
 func (r *Report) Get(f Figure) (value float64, known bool) { return r.values[f], r.known[f] }
 
-// Update takes over what a later report knows. Engines' counters are cumulative, so the last one wins.
+// Update takes over what a later report knows. Engines' counters are cumulative, so the last one wins,
+// unless it is a zero that only fills a field. A prompt may turn out to be all cached, though.
 func (r *Report) Update(later *Report) {
 	for f, known := range later.known {
-		if known {
+		if known && (later.values[f] > 0 || !r.known[f] || Figure(f) == Uncached && later.values[Cached] > 0) {
 			r.values[f], r.known[f] = later.values[f], true
 		}
 	}

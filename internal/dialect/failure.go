@@ -2,8 +2,10 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/http"
+	"sync"
 
 	"asiai-proxy/internal/jsonscan"
 )
@@ -14,6 +16,13 @@ type Failure struct {
 	// Cause is one of this package's own phrases, or empty. Engines quote prompts, replies and
 	// keys in their messages, so their words are never kept.
 	Cause string
+}
+
+// Update takes in a later failure, if there is one, and keeps a cause that it does not replace.
+func (f *Failure) Update(later Failure) {
+	if later.Failed {
+		*f = Failure{true, cmp.Or(later.Cause, f.Cause)}
+	}
 }
 
 // ContextExceeded is the Cause when a prompt does not fit.
@@ -53,14 +62,37 @@ func failure(e *Event, v *jsonscan.Value) {
 	if v.Kind == jsonscan.Literal || v.Kind == jsonscan.String && v.Chars == 0 {
 		return
 	}
-	e.Failure.Failed = true
-	message := bytes.ToLower(v.Raw)
+	e.Failure.Update(failureSaying(v.Raw))
+}
+
+func failureSaying(message []byte) Failure {
+	message = bytes.ToLower(message)
 	for _, c := range causes {
 		if bytes.Contains(message, []byte(c.words)) {
-			e.Failure.Cause = c.cause
-			return
+			return Failure{true, c.cause}
 		}
 	}
+	return Failure{Failed: true}
+}
+
+var bareFailure = sync.OnceValue(func() *jsonscan.Schema[Event] { return jsonscan.Compile(failures()) })
+
+// FailureInLine reads the start of a line of an event stream that is no data. Engines put errors
+// in a field of their own, in the event's name, and in JSON with no field before it.
+func FailureInLine(line []byte) Failure {
+	field, value, _ := bytes.Cut(line, []byte(":"))
+	value = bytes.TrimSpace(value)
+	switch {
+	case string(field) == "error" && len(value) > 0, string(field) == "event" && string(value) == "error":
+		return failureSaying(value)
+	case bytes.HasPrefix(line, []byte("{")):
+		var e Event
+		if !jsonscan.Scan(bareFailure(), &e, line) && bytes.HasSuffix(field, []byte(`"error"`)) {
+			return failureSaying(value) // it goes on beyond this start
+		}
+		return e.Failure
+	}
+	return Failure{}
 }
 
 // ErrorBody words one of the proxy's own errors as a client of path expects it.

@@ -41,6 +41,15 @@ func RouteIn(clean string) string {
 	return clean
 }
 
+// ModelIn returns the model of a clean path to llama-swap's /upstream/MODEL, which overrules the body's, or "".
+func ModelIn(clean string) string {
+	model, named := strings.CutPrefix(strings.TrimSuffix(clean, RouteIn(clean)), "/upstream/")
+	if !named {
+		return ""
+	}
+	return model
+}
+
 // A Family is a set of paths that one product defined.
 type Family int
 

@@ -46,6 +46,7 @@ func openAIReply() []fields {
 
 		// oMLX
 		"usage.cached_tokens":        figure(Cached),
+		"usage.time_to_first_token":  scaled(FirstEventTime, seconds),
 		"usage.model_load_duration":  scaled(LoadTime, seconds),
 		"usage.prompt_eval_duration": scaled(PrefillTime, seconds),
 		"usage.generation_duration":  scaled(DecodeTime, seconds),
@@ -131,13 +132,14 @@ func ollamaReply() []fields {
 		"message.thinking":                   reasoning,
 		"message.tool_calls[].function.name": toolCall,
 		"message.tool_calls[].function.arguments": toolCall,
-		"done":                 finishedIf,
-		"done_reason":          finishReason,
-		"prompt_eval_count":    figure(Prompt),
-		"eval_count":           figure(Completion),
-		"load_duration":        scaled(LoadTime, nanoseconds),
-		"prompt_eval_duration": scaled(PrefillTime, nanoseconds),
-		"eval_duration":        scaled(DecodeTime, nanoseconds),
+		"done":                     finishedIf,
+		"done_reason":              finishReason,
+		"prompt_eval_count":        figure(Prompt),
+		"prompt_eval_cached_count": figure(Cached),
+		"eval_count":               figure(Completion),
+		"load_duration":            scaled(LoadTime, nanoseconds),
+		"prompt_eval_duration":     scaled(PrefillTime, nanoseconds),
+		"eval_duration":            scaled(DecodeTime, nanoseconds),
 	}}
 }
 

@@ -3,7 +3,9 @@ package dialect
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -62,6 +64,7 @@ func filtered(stream string, size int) string {
 		f   UsageFilter
 		out []byte
 	)
+	f.Reset(true)
 	for piece := range slices.Chunk([]byte(stream), size) {
 		out = f.Append(out, piece)
 	}
@@ -75,6 +78,40 @@ func TestFilterGivesWhatOllamaSendsUnasked(t *testing.T) {
 	for size := 1; size <= len(asked.Body); size++ {
 		if got := filtered(string(asked.Body), size); got != want {
 			t.Fatalf("in pieces of %d:\n%s\nwant:\n%s", size, got, want)
+		}
+	}
+}
+
+func TestFilterMovesBackWhatTheUsageEventTook(t *testing.T) {
+	const (
+		finish = `data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]%s}` + "\r\n\r\n"
+		stamp  = `,"system_fingerprint":"vllm-0.33.0"`
+	)
+	// The two captures differ in what a second request may.
+	alike := regexp.MustCompile(`"(id|created|\w+_ms|\w+_second)":[^,}]+`)
+	for asked, unasked := range map[string]string{
+		string(captures.Load(t, "llamaswap/chat-stream-usage").Body):                 string(captures.Load(t, "llamaswap/chat-stream").Body),
+		fmt.Sprintf(finish, "") + `data: {"choices":[],"usage":{}` + stamp + "}\n\n": fmt.Sprintf(finish, stamp),
+		fmt.Sprintf(finish, stamp) + `data: {"usage":{}` + stamp + "}\n\n":           fmt.Sprintf(finish, stamp),
+	} {
+		for size := 1; size <= len(asked); size += 7 {
+			if got := filtered(asked, size); alike.ReplaceAllString(got, "$1") != alike.ReplaceAllString(unasked, "$1") {
+				t.Fatalf("in pieces of %d:\n%s\nwant:\n%s", size, got, unasked)
+			}
+		}
+	}
+}
+
+func TestFilterHoldsNoWholeEventButAFinishThatMayChange(t *testing.T) {
+	const (
+		token  = `data: {"choices":[{"delta":{"content":"\"finish_reason\":\"x\""},"finish_reason":null}]}` + "\n\n"
+		finish = `data: {"choices":[{"finish_reason": "stop"}]}` + "\n\n"
+	)
+	for movesBack, want := range map[bool]string{false: token + finish, true: token} {
+		var f UsageFilter
+		f.Reset(movesBack)
+		if got := string(f.Append(nil, []byte(token+finish))); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
@@ -102,6 +139,7 @@ func TestFilterDropsOnlyTheUsageEvent(t *testing.T) {
 }
 
 func FuzzFilterPassesStreamsWithoutUsage(f *testing.F) {
+	f.Add(`data: {"choices":[{"finish_reason":"stop"}]}`+"\n\n"+`data: {"usage":{},"timings":{}}`+"\n", uint8(9))
 	f.Add("data: {\"choices\":[]}\r\n\r\n: x\n\ndata: [DONE]", uint8(4))
 	f.Fuzz(func(t *testing.T, stream string, size uint8) {
 		whole := filtered(stream, len(stream)+1)

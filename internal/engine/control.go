@@ -79,10 +79,13 @@ func (e *Engine) command(ctx context.Context, path string, body any) error {
 func (e *Engine) awaitLoaded(ctx context.Context, model string, loaded bool) error {
 	for {
 		state := e.Refresh(ctx, 0)
-		if state.Holds(model) == loaded {
+		switch m := state.Find(model); {
+		case state.Holds(model) == loaded:
 			return nil
-		} else if !state.Up && state.Problem != timedOut {
+		case !state.Up && state.Problem != timedOut:
 			return errors.New(state.Problem)
+		case m != nil && m.failure != "":
+			return errors.New(m.failure)
 		}
 		select {
 		case <-time.After(50 * time.Millisecond):

@@ -56,6 +56,17 @@ func TestAModelThatIsNotLoadedNeedsNoCallToUnloadIt(t *testing.T) {
 	want.NoError(t, r.Engines()[0].Unload(t.Context(), "m"))
 }
 
+func TestARoutersModelThatSleepsOrFails(t *testing.T) {
+	for status, outcome := range map[string]string{
+		`{"value":"sleeping"}`: "0 calls: <nil>", `{"value":"loading"}`: "0 calls: <nil>",
+		`{"value":"unloaded","failed":true,"exit_code":1}`: "1 calls: its server ended with exit code 1",
+	} {
+		fake := &controlled{unloadedPages: routes{"/v1/models": `{"data":[{"id":"m","owned_by":"llamacpp","status":` + status + `}]}`, "/props": `{"role":"router"}`}}
+		_, err := detect(t, new(bytes.Buffer), fake).Engines()[0].Load(t.Context(), "m", 0)
+		want.Says(t, fmt.Sprintf("%d calls: %v", len(fake.calls), err), outcome)
+	}
+}
+
 func TestLoadAndUnload(t *testing.T) {
 	const routed = `{"data":[{"id":"m","owned_by":"llamacpp","status":{"value":"%s"}}]}`
 	for name, test := range map[string]struct {
@@ -78,6 +89,10 @@ func TestLoadAndUnload(t *testing.T) {
 			routes{"/v1/models": `{"data":[{"id":"m","owned_by":"organization_owner"}]}`, "/api/v1/models": `{"models":[{"key":"m"}]}`},
 			routes{"/api/v1/models": `{"models":[{"key":"m","loaded_instances":[{"id":"m:2","config":{"context_length":4096}}]}]}`},
 			`/api/v1/models/unload{"instance_id":"m:2"} /api/v1/models/load{"context_length":8192,"model":"m"}`,
+		},
+		"omlx": {
+			routes{"/v1/models": `{"data":[{"id":"nick","owned_by":"omlx"}]}`, "/v1/models/status": `{"models":[{"id":"m","model_alias":"nick"}]}`},
+			routes{"/v1/models/status": `{"models":[{"id":"m","model_alias":"nick","loaded":true}]}`}, `/v1/models/m/unload /v1/models/m/load`,
 		},
 		"llama.cpp": {routes{"/v1/models": `{"data":[{"id":"m","owned_by":"llamacpp"}]}`}, nil, ""},
 	} {

@@ -61,14 +61,18 @@ type Model struct {
 	Aliases       []string  `json:"aliases,omitempty"` // for LM Studio, the ids of its loaded instances
 	Format        string    `json:"format,omitempty"`
 	Quantization  string    `json:"quantization,omitempty"`
-	Embedding     bool      `json:"embedding,omitempty"`
-	Remote        bool      `json:"remote,omitempty"` // the engine passes it on to another machine
+	Runner        string    `json:"runner,omitempty"`    // as loaded
+	Embedding     bool      `json:"embedding,omitempty"` // or of another type that does not chat
+	Remote        bool      `json:"remote,omitempty"`    // some or all of it may run on another machine
 	Loaded        *bool     `json:"loaded,omitempty"`
+	Asleep        bool      `json:"asleep,omitempty"`         // out of memory until the next request, with its server running
 	ContextLength int       `json:"context_length,omitempty"` // as loaded
 	MemoryBytes   int64     `json:"memory_bytes,omitempty"`   // as loaded, VRAMBytes included
 	VRAMBytes     int64     `json:"vram_bytes,omitempty"`
 	Expires       time.Time `json:"expires,omitzero"`
 
+	loading    bool
+	failure    string     // how its server last ended; that of a load which was just asked for has failed
 	instances  []instance // LM Studio's
 	otherNames []string   // that lead to it, but may mean other weights or another model as well
 }
@@ -192,6 +196,9 @@ func (s *State) MayLoad(m *Model) bool {
 // ServedModel returns the name of the model that answered a request for asked with a reply naming
 // replied. Either may be empty, or a name that the engine took without using it.
 func (s *State) ServedModel(asked, replied string) string {
+	if s.Traits().renames && asked != "" {
+		replied = ""
+	}
 	if m := cmp.Or(s.Find(replied), s.Find(asked)); m != nil && (replied == "" || !s.Traits().ignoresNames || m.ID == replied) {
 		return m.ID
 	}

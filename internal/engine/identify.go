@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -34,8 +35,8 @@ type listedModel struct {
 	Meta        struct {
 		Context   int `json:"n_ctx"`
 		LlamaSwap struct {
-			Type, PeerID string
-			Aliases      []string
+			Type, PeerID     string
+			Aliases, Targets []string
 		}
 	} `json:"meta"`
 	Status any `json:"status"`
@@ -118,19 +119,26 @@ func (p *probe) identify() Kind {
 		return kind
 	}
 	var health struct {
-		Status      string `json:"status"`
-		ModelLoaded *bool  `json:"model_loaded"`
+		Status      string          `json:"status"`
+		ModelLoaded *bool           `json:"model_loaded"`
+		EnginePool  json.RawMessage `json:"engine_pool"`
 	}
 	needsKey := p.list.Status == http.StatusUnauthorized
 	switch {
 	case p.list.Header.Get("Server") == "llama.cpp":
 		return LlamaCpp
+	case strings.Contains(p.list.Header.Get("WWW-Authenticate"), `"llama-swap"`):
+		return LlamaSwap
 	case string(p.get("/").Body) == "Ollama is running":
 		return Ollama
 	case p.lmStudioModels() != nil, needsKey && p.list.Header.Get("X-Powered-By") == "Express" && p.engine.port == 1234:
 		return LMStudio
-	case p.get("/health").Decode(&health) && health.Status == "healthy" && health.ModelLoaded != nil:
+	case json.Unmarshal(p.get("/health").Body, &health) == nil && health.EnginePool != nil: // with 503 while it loads
+		return OMLX
+	case health.Status == "healthy" && health.ModelLoaded != nil:
 		return VLLMMLX
+	case needsKey && p.list.Header.Get("Server") == "uvicorn" && p.get("/health").Status == http.StatusOK && p.version("/version") != "":
+		return VLLM
 	case health.Status == "ok" && p.list.HTTP10 && p.owner() == "":
 		return MLXLM
 	case p.models != nil:

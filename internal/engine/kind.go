@@ -26,7 +26,7 @@ const (
 )
 
 // UsualPorts returns the loopback ports on which engines listen unless told otherwise.
-func UsualPorts() []int { return []int{11434, 8080, 1234, 8000, 52415} }
+func UsualPorts() []int { return []int{11434, 8080, 9931, 1234, 8000, 52415} }
 
 // kinds is all that tells one kind from another. No other code asks which kind an engine is.
 func kinds() map[Kind]*Traits {
@@ -58,23 +58,24 @@ func kinds() map[Kind]*Traits {
 			lacks: families{dialect.Anthropic}, loadsUnseen: true, takes: mlxTakes, version: mlxVersion, describe: describeMLX,
 		},
 		VLLMMLX: {
-			Variables: append(mlx, "VLLM_MLX_"),
-			owner:     "vllm-mlx", describe: describeVLLMMLX,
+			Variables:   append(mlx, "VLLM_MLX_"),
+			FillerZeros: true, owner: "vllm-mlx", describe: describeVLLMMLX,
 		},
 		VLLM: {
 			Variables:         []string{"VLLM_", "CUDA_VISIBLE_DEVICES"},
-			CountsOnlyIfAsked: true,
-			owner:             "vllm", describe: describeVLLM,
+			CountsOnlyIfAsked: true, MovesFieldsToUsage: true,
+			owner: "vllm", describe: describeVLLM,
 		},
 		OMLX: {
-			Variables:          append(mlx, "OMLX_"),
-			CountsCachedTokens: true,
-			owner:              "omlx", loadsUnseen: true, describe: describeMLX,
+			Variables:         append(mlx, "OMLX_"),
+			CountsOnlyIfAsked: true, CountsCachedTokens: true,
+			title: "oMLX", owner: "omlx", swaps: true, describe: describeOMLX, load: loadOMLX, unload: unloadOMLX, reload: reloadOMLX,
 		},
-		Exo: {Variables: append(mlx, "EXO_"), owner: "exo", loadsUnseen: true},
+		Exo: {Variables: append(mlx, "EXO_"), owner: "exo", strictNames: true, describe: describeExo},
 		LlamaSwap: {
 			Variables: ggml, LoadingAsReasoning: true,
-			owner: "llama-swap", own: families{dialect.LlamaCpp, dialect.LlamaSwap}, hidesModels: true, swaps: true, startsUnlisted: true,
+			CountsOnlyIfAsked: true, MovesFieldsToUsage: true, FillerZeros: true, // as one server or another behind it
+			owner: "llama-swap", own: families{dialect.LlamaCpp, dialect.LlamaSwap}, hidesModels: true, renames: true, swaps: true, startsUnlisted: true,
 			describe: describeLlamaSwap, unload: unloadLlamaSwap, reload: reloadLlamaSwap,
 		},
 		Reference: {Simulated: true, CountsOnlyIfAsked: true, CountsCachedTokens: true, owner: "simulated", describe: describeVLLM},

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -21,8 +22,12 @@ func describeLlamaCpp(p *probe, s *State) {
 	s.Version, s.Router, s.Slots = props.BuildInfo, props.Role == "router", props.Slots
 	for i := range s.Models {
 		m, file, loaded := &s.Models[i], props.ModelPath, !props.Sleeping
+		m.Asleep = props.Sleeping
 		if status, routed := p.models[i].Status.(map[string]any); routed {
-			loaded = status["value"] == "loaded"
+			loaded, m.loading, m.Asleep = status["value"] == "loaded", status["value"] == "loading", status["value"] == "sleeping"
+			if code, _ := status["exit_code"].(float64); status["failed"] == true && status["value"] == "unloaded" {
+				m.failure = fmt.Sprintf("its server ended with exit code %.0f; the engine's log says why", code)
+			}
 			args, _ := status["args"].([]any)
 			if at := slices.Index(args, any("--model")); at >= 0 && at+1 < len(args) {
 				file, _ = args[at+1].(string)
@@ -33,8 +38,11 @@ func describeLlamaCpp(p *probe, s *State) {
 	}
 }
 
+// refusesLoad holds while the router has a server for the model. A request wakes that, or waits for it.
+func (m *Model) refusesLoad() bool { return m.IsLoaded() || m.loading || m.Asleep }
+
 func loadOnRouter(ctx context.Context, e *Engine, m *Model, _ int) (began time.Time, err error) {
-	if !e.State().Router || m.IsLoaded() {
+	if !e.State().Router || m.refusesLoad() {
 		return time.Time{}, nil
 	}
 	began = time.Now()
@@ -42,7 +50,7 @@ func loadOnRouter(ctx context.Context, e *Engine, m *Model, _ int) (began time.T
 }
 
 func reloadOnRouter(ctx context.Context, e *Engine, m *Model) error {
-	if e.State().Holds(m.ID) {
+	if now := e.State().Find(m.ID); now != nil && now.refusesLoad() {
 		return nil
 	}
 	if err := e.command(ctx, "/models/load", map[string]any{"model": m.ID}); err != nil {

@@ -10,16 +10,59 @@ import (
 )
 
 func describeLlamaSwap(p *probe, s *State) {
-	var processes struct {
-		Running []struct{ Model, State string }
+	if version := p.version("/api/version"); version != "0" { // which a build of one's own says
+		s.Version = version
 	}
-	s.Version = p.version("/api/version")
-	for i, listed := range p.models {
-		m, meta := &s.Models[i], listed.Meta.LlamaSwap
+	listed, leadsTo := s.Models, map[string][]string{}
+	s.Models = nil
+	for i, m := range listed {
+		meta := p.models[i].Meta.LlamaSwap
 		m.Aliases, m.Remote = meta.Aliases, meta.Type == "peer"
 		if bare, ofPeer := strings.CutPrefix(m.ID, meta.PeerID+"/"); m.Remote && ofPeer {
 			m.otherNames = []string{bare}
 		}
+		if meta.Type == "selector" || meta.Type == "profile" {
+			leadsTo[m.ID] = meta.Targets
+		}
+		if meta.Type != "alias" { // its model has it too
+			s.Models = append(s.Models, m)
+		}
+	}
+	for name, target := range p.llamaSwapPins() {
+		leadsTo[name] = []string{target}
+	}
+	p.markRunningOnLlamaSwap(s)
+	// A pin may lead to a selector, and that to a peer, hence twice. Which model answers is not known beforehand.
+	for range 2 {
+		for name, targets := range leadsTo {
+			if m := s.Find(name); m != nil {
+				m.Loaded, m.Remote = nil, slices.ContainsFunc(targets, s.RunsElsewhere)
+			}
+		}
+	}
+}
+
+// llamaSwapPins returns the names that the active profile sends to other models.
+func (p *probe) llamaSwapPins() map[string]string {
+	var answer struct {
+		Active   string
+		Profiles []struct {
+			ID   string
+			Pins map[string]string
+		}
+	}
+	p.get("/api/profiles").Decode(&answer)
+	for _, profile := range answer.Profiles {
+		if profile.ID == answer.Active {
+			return profile.Pins
+		}
+	}
+	return nil
+}
+
+func (p *probe) markRunningOnLlamaSwap(s *State) {
+	var processes struct {
+		Running []struct{ Model, State string }
 	}
 	if !p.get("/running").Decode(&processes) {
 		return

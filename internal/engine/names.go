@@ -18,10 +18,11 @@ func (s *State) ListsNothing() bool { return len(s.Models) == 0 && !s.Traits().s
 
 // RunsElsewhere reports whether the engine passes requests for this model on to another machine.
 func (s *State) RunsElsewhere(name string) bool {
-	if m := s.Find(name); m != nil && m.Remote {
+	if sendsAway := s.Traits().sendsAway; sendsAway != nil && sendsAway(name) {
 		return true
 	}
-	sendsAway := s.Traits().sendsAway
-	return sendsAway != nil && sendsAway(name) ||
-		slices.ContainsFunc(s.Models, func(m Model) bool { return m.Remote && slices.Contains(m.otherNames, name) })
+	if m := s.Find(name); m != nil { // which comes before a peer's model of that name
+		return m.Remote
+	}
+	return slices.ContainsFunc(s.Models, func(m Model) bool { return m.Remote && slices.Contains(m.otherNames, name) })
 }

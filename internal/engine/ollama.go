@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"asiai-proxy/internal/text"
 )
 
 func describeOllama(p *probe, s *State) {
 	type entry struct {
 		ContextLength int `json:"context_length"`
-		Name          string
+		Name, Runner  string
+		Capabilities  []string
 		Size          int64
 		SizeVRAM      int64     `json:"size_vram"`
 		RemoteHost    string    `json:"remote_host"`
@@ -30,12 +33,24 @@ func describeOllama(p *probe, s *State) {
 			ID: tag.Name, Format: tag.Details.Format, Quantization: tag.Details.Quantization, Loaded: new(false),
 			Remote: tag.RemoteHost != "", Embedding: strings.Contains(tag.Details.Family, "bert"),
 		}
+		if len(tag.Capabilities) > 0 {
+			m.Embedding = !slices.Contains(tag.Capabilities, "completion")
+		}
 		if at := slices.IndexFunc(running.Models, func(r entry) bool { return r.Name == tag.Name }); at >= 0 {
 			r := running.Models[at]
 			m.Loaded, m.ContextLength, m.MemoryBytes, m.VRAMBytes, m.Expires = new(true), r.ContextLength, r.Size, r.SizeVRAM, r.ExpiresAt
+			m.Runner = runnerNamed(r.Runner)
 		}
 		s.Models[i] = m
 	}
+}
+
+// runnerNamed gives a runner the name that its process would. Both forms of GGUF run in llama-server.
+func runnerNamed(listed string) string {
+	if listed == "llamacpp" || listed == "ggml" {
+		return "llama-server"
+	}
+	return text.Name(listed)
 }
 
 func ollamaTakes(s *State, name string) bool {

@@ -86,7 +86,7 @@ func TestEnginesAreToldApart(t *testing.T) {
 			{"key":"e","type":"embedding","format":"gguf","quantization":{"name":"F16"},"loaded_instances":[]}]}`},
 		"lmstudio ; m gguf Q8_0 loaded 0 0": routes{"*": unknownPath, "/api/v0/models": `{"data":[{"id":"m","compatibility_type":"gguf","quantization":"Q8_0","state":"loaded"}]}`},
 		"mlx-lm ; org/M-4bit mlx 4bit 0 0":  http10(routes{"/v1/models": `{"data": [{"id": "org/M-4bit"}]}`, "/health": `{"status": "ok"}`}),
-		"vllm-mlx 0.4.1; org/M-4bit mlx 4bit loaded 0 2500000000": routes{
+		"vllm-mlx ; org/M-4bit mlx 4bit loaded 0 2500000000": routes{
 			"/v1/models": owned("vllm-mlx"), "/health": `{"status":"healthy","model_loaded":true,"model_name":"org/M-4bit"}`,
 			"/openapi.json": `{"info":{"version":"0.4.1"}}`, "/v1/status": `{"metal":{"active_memory_gb":2.5}}`,
 		},

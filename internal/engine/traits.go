@@ -20,8 +20,9 @@ type Traits struct {
 
 	// Its replies.
 	CountsOnlyIfAsked  bool   // OpenAI-style streams carry counts only with stream_options.include_usage
+	MovesFieldsToUsage bool   // and the event with those then takes fields from the one before
 	CountsCachedTokens bool   // it says how much of each prompt came from its cache
-	FillerZeros        bool   // it writes 0 for cached and reasoning tokens without counting them
+	FillerZeros        bool   // in Responses it may write 0 for cached and reasoning tokens without counting them
 	LoadingAsReasoning bool   // its progress messages arrive as reasoning
 	ClosesAfterStream  bool   // although it says that it keeps the connection
 	TimedPath          string // a chat path that gives its own timings, where the usual one does not
@@ -41,6 +42,7 @@ type Traits struct {
 	answersAnyPath bool             // with 200
 	strictNames    bool             // it refuses a request unless that names a model that it takes
 	ignoresNames   bool             // it answers with what it holds, whatever is asked for
+	renames        bool             // its replies have another server's name for the model
 	hidesModels    bool             // some are unlisted, and it refuses other names without harm
 	swaps          bool             // it loads and unloads as asked, and lists what it holds
 	startsUnlisted bool             // a model that is still starting holds memory, and is not yet listed as loaded

@@ -3,6 +3,7 @@ package meter
 import (
 	"bytes"
 	"net/http"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/dialect"
+	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 )
 
@@ -43,6 +45,17 @@ var captured = map[string]string{
 	"llamacpp/responses-stream":                "ok why=completed in=26 cached=25 out=5 ttft=2000 burst",
 	"llamacpp/responses":                       "ok why=completed in=26 cached=25 out=5",
 	"llamacpp/router-error-unknown-model":      "engine_error (model not found)",
+	"llamaswap/chat-stream":                    "ok why=length in=26 cached=25 out=5 ttft=2000 decode=58.62s rate=73.27 prefill=67s burst",
+	"llamaswap/chat-stream-usage":              "ok why=length in=26 cached=25 out=5 ttft=2000 decode=59.68s rate=74.6 prefill=60.09s burst",
+	"llamaswap/chat-stream-loading-mlx":        "ok why=length in=33 cached=0 out=5 ttft=2000 burst",
+	"llamaswap/error-start":                    "engine_error",
+	"omlx/chat":                                "ok why=length in=33 cached=0 out=5",
+	"omlx/chat-stream-usage":                   "ok why=length in=33 cached=0 out=40 ttft=2000 burst", // it says 466 tok/s itself, for about 160
+	"omlx/messages-stream":                     "ok why=max_tokens in=33 out=5 ttft=2000 burst",
+	"omlx/responses-stream":                    "ok why=completed in=33 cached=0 out=5 reasoning=0 ttft=2000 burst",
+	"vllmmlx/chat-stream":                      "ok why=length in=33 out=5 ttft=2000 burst",
+	"vllmmlx/messages-stream":                  "ok why=end_turn out=5 ttft=2000 burst",
+	"vllmmlx/responses":                        "ok why=max_output_tokens in=33 out=6",
 	"ollama/api-chat-cache-hit":                "ok why=length in=216 out=5 ttft=2000 ttft=2.908s load=2.583 decode=363.6s rate=454.6 burst",
 	"ollama/api-chat-cache-miss":               "ok why=length in=216 out=5 ttft=2000 ttft=224.2s load=1.761 decode=323.1s rate=403.9 burst",
 	"ollama/api-chat-cold":                     "ok why=length in=26 out=5 ttft=2000 ttft=36.49s load=307.2 decode=284.3s rate=355.4 burst",
@@ -85,9 +98,12 @@ var captured = map[string]string{
 }
 
 func replyOf(c captures.Capture) reply {
+	kinds := map[string]engine.Kind{"ollama": engine.Ollama, "vllmmlx": engine.VLLMMLX, "llamaswap": engine.LlamaSwap}
+	traits := kinds[path.Dir(c.Name)].Traits()
 	return reply{
 		path: c.Path, status: c.Status, whole: !dialect.ReadRequest(dialect.ForPath(c.Path), c.Request).Stream,
-		quirks: Quirks{FillerZeros: strings.HasPrefix(c.Name, "ollama")}, arrivals: []arrival{{2000, string(c.Body)}},
+		quirks:   Quirks{FillerZeros: traits.FillerZeros, LoadingAsReasoning: traits.LoadingAsReasoning},
+		arrivals: []arrival{{2000, string(c.Body)}},
 	}
 }
 
@@ -105,7 +121,7 @@ func TestCaptures(t *testing.T) {
 		t.Run(c.Name, func(t *testing.T) {
 			r := replyOf(c)
 			whole := r.check(t, captured[c.Name])
-			if whole.Outcome == record.OK && !strings.HasPrefix(whole.Model, "tiny") {
+			if whole.Outcome == record.OK && !strings.HasPrefix(whole.Model, "tiny") && whole.Model != "default_model" {
 				t.Errorf("the model is %q", whole.Model)
 			}
 			want := describe(whole)

@@ -23,12 +23,16 @@ type lineState uint8
 const (
 	inFieldName lineState = iota
 	inData
+	inOther // any other field, or no field at all
 	inIgnored
 )
 
 const dataField = "data:"
 
-// events cuts a body into dialect events as it arrives. It keeps no line, so none is too long.
+// Of a line that is no data, this much is read for an error.
+const maxOtherLine = 1 << 10
+
+// events cuts a body into dialect events as it arrives. It keeps no line whole, so none is too long.
 type events struct {
 	schema  *jsonscan.Schema[dialect.Event]
 	scanner jsonscan.Scanner[dialect.Event]
@@ -38,12 +42,14 @@ type events struct {
 
 	framing framing
 	line    lineState
-	matched int  // bytes of dataField at the start of this line
-	afterCR bool // an LF now belongs to the line end before it
+	matched int           // bytes of dataField at the start of this line
+	other   []byte        // the start of a line that is no data
+	failure dialect.Event // what that says; event may be half read meanwhile
+	afterCR bool          // an LF now belongs to the line end before it
 }
 
 func (s *events) reset(schema *jsonscan.Schema[dialect.Event]) {
-	*s = events{schema: schema, scanner: s.scanner, event: s.event, echo: s.echo, stale: true}
+	*s = events{schema: schema, scanner: s.scanner, event: s.event, echo: s.echo, other: s.other[:0], stale: true}
 	s.echo.reset()
 }
 
@@ -65,9 +71,15 @@ func (s *events) next(p []byte) (*dialect.Event, []byte) {
 	}
 	for len(p) > 0 {
 		var complete bool
-		if s.framing == bareJSON {
+		switch {
+		case s.framing == bareJSON:
 			p, complete = s.readBare(p)
-		} else {
+		case s.line == inOther:
+			p = s.readOther(p)
+			if len(p) > 0 && s.end() != nil {
+				return &s.failure, p
+			}
+		default:
 			p, complete = s.readLine(p)
 		}
 		if complete {
@@ -75,6 +87,24 @@ func (s *events) next(p []byte) (*dialect.Event, []byte) {
 		}
 	}
 	return nil, nil
+}
+
+func (s *events) readOther(p []byte) (rest []byte) {
+	end := lineEnd(p)
+	s.other = append(s.other, p[:min(end, maxOtherLine-len(s.other))]...)
+	return p[end:]
+}
+
+// end is for the end of a line or of the body. It returns the failure that a line other than data reports, or nil.
+func (s *events) end() *dialect.Event {
+	if s.line != inOther {
+		return nil
+	}
+	s.failure.Failure, s.line = dialect.FailureInLine(s.other), inIgnored
+	if !s.failure.Failure.Failed {
+		return nil
+	}
+	return &s.failure
 }
 
 func (s *events) scan(p []byte) (used int, complete bool) {
@@ -136,7 +166,8 @@ func (s *events) readLine(p []byte) (rest []byte, complete bool) {
 		s.line = inData
 		return p[len(dataField):], false
 	case c != dataField[s.matched]:
-		s.line = inIgnored
+		s.line, s.other = inOther, append(s.other[:0], dataField[:s.matched]...)
+		return p, false
 	default:
 		s.matched++
 		if s.matched == len(dataField) {

@@ -13,7 +13,7 @@ const maxTokenChars = 64
 
 // Quirks are the known ways in which an engine's replies mislead.
 type Quirks struct {
-	// FillerZeros: the engine writes 0 for cached and reasoning tokens without counting them.
+	// FillerZeros: where an API requires cached and reasoning tokens, the engine may write 0 without counting.
 	FillerZeros bool
 	// LoadingAsReasoning: progress messages arrive as reasoning, in chunks with no id or one of their own.
 	LoadingAsReasoning bool
@@ -38,7 +38,7 @@ type seen struct {
 	finishReason             string
 	lastChoice, endedChoices int
 	failure                  dialect.Failure
-	report                   dialect.Report
+	report, sinceOutput      dialect.Report
 	faulted                  bool
 }
 
@@ -47,8 +47,9 @@ type generated struct {
 	firstToken, firstAnswer, lastToken instant
 
 	outputs       int
-	firstOutputs  int // those that came with the first
+	opening       opening
 	total         dialect.Output
+	countedChars  int // how much of it the engine's latest count covers
 	opensWithTool bool
 
 	silenceFrom, silence time.Duration
@@ -100,14 +101,14 @@ func (m *Meter) observe(e *dialect.Event, at time.Duration) {
 	}
 	hasOutput := e.Chars() > 0
 	if hasOutput {
-		m.observeOutput(e.Output, at)
+		m.observeOutput(e, at)
 	}
 	// Filler events may name anything: oMLX calls its model "keepalive" in them.
 	if m.model == "" && (hasOutput || e.Finished || e.Reported) {
 		m.model, m.fingerprint = string(e.Model), string(e.Fingerprint)
 	}
 	if e.Reported {
-		m.report.Update(&e.Report)
+		m.observeReport(&e.Report)
 	}
 	if e.FinishReason != "" {
 		m.finishReason = e.FinishReason
@@ -118,12 +119,21 @@ func (m *Meter) observe(e *dialect.Event, at time.Duration) {
 	} else if e.Finished {
 		m.finish = instant{at, true}
 	}
-	if e.Failure.Failed {
-		m.failure = e.Failure
+	m.failure.Update(e.Failure)
+}
+
+func (m *Meter) observeReport(report *dialect.Report) {
+	m.report.Update(report)
+	if m.outputs > 0 {
+		m.sinceOutput.Update(report)
+	}
+	if count, _ := report.Get(dialect.Completion); count > 0 {
+		m.countedChars = m.total.Chars()
 	}
 }
 
-func (m *Meter) observeOutput(output dialect.Output, at time.Duration) {
+func (m *Meter) observeOutput(e *dialect.Event, at time.Duration) {
+	output := e.Output
 	if m.outputs == 0 {
 		m.opensWithTool = output.ToolCall > 0
 	} else if at > m.lastToken.at {
@@ -135,7 +145,7 @@ func (m *Meter) observeOutput(output dialect.Output, at time.Duration) {
 	}
 	m.firstToken.first(at)
 	if at == m.firstToken.at {
-		m.firstOutputs++
+		m.opening.add(e)
 	}
 	if output.Chars() > output.Reasoning {
 		m.firstAnswer.first(at)

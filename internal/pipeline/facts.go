@@ -45,7 +45,10 @@ func (ef *engineFacts) fill(ctx context.Context, rec *record.Record, e *engine.E
 		loadedSince = loadedSince || isNew && model != nil
 	}
 	if model != nil {
-		rec.ModelFormat, rec.ModelQuantization = model.Format, model.Quantization
+		rec.ModelFormat, rec.ModelQuantization, rec.Runner = model.Format, model.Quantization, model.Runner
+	}
+	if state.RunsElsewhere(rec.Model) { // as may have turned out only now
+		rec.Request.EngineLocal, rec.HWChip, rec.OSVersion, rec.Machine = false, "", "", record.Machine{}
 	}
 	if !rec.Request.EngineLocal || rec.Outcome == record.Unreachable {
 		return

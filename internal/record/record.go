@@ -67,12 +67,13 @@ const (
 	Unreachable Outcome = "unreachable"
 )
 
-// A Caveat says why a record lacks figures that it would otherwise have.
+// A Caveat says why a record lacks figures that it would otherwise have, or how to read them.
 type Caveat string
 
 // The caveats.
 const (
 	Burst          Caveat = "burst"           // the engine held its output back and sent it at once
+	Batched        Caveat = "batched"         // several tokens came first, so TTFT includes making them
 	SlowClient     Caveat = "slow_client"     // the relay had to wait for the client to read
 	ClockJump      Caveat = "clock_jump"      // the machine slept, or its clock was set, meanwhile
 	SeveralChoices Caveat = "several_choices" // the counts cover generations that ran side by side

@@ -72,6 +72,7 @@ func resting(r *record.Record, otherwise string) string {
 
 func explain(caveat record.Caveat) string {
 	return cmp.Or(map[record.Caveat]string{
+		record.Batched:        "Several tokens came at once at the start, so TTFT includes making them. The rates allow for that.",
 		record.Burst:          "The engine held its output back and sent it at once, so the proxy's clock could not time the tokens.",
 		record.SlowClient:     "The proxy had to wait for the client to read, so its clock could not time the tokens.",
 		record.SeveralChoices: "Several choices were generated side by side, so there is no one speed.",

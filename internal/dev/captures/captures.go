@@ -1,5 +1,5 @@
-// Package captures gives tests the recorded responses of real engines: llama-server b9222 and
-// Ollama 0.24.0, on Linux, serving a small random-weight model.
+// Package captures gives tests the recorded responses of real engines on Linux, serving small random-weight models:
+// llama-server b9222, Ollama 0.24.0, vllm-mlx 0.6.0, oMLX 0.4.5.dev1, and llama-swap 0bdb3720 before llama-server and mlx-lm.
 //
 // Each case is NAME.http, the bytes read from the socket, and NAME.request.json, what was asked.
 // Local paths in them were replaced, and a few long lists shortened.
