@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -362,4 +363,20 @@ func TestBenchOnARouterBesideADuplicate(t *testing.T) {
 	if status := models.Get("data.0.status.value").Str; status != "unloaded" {
 		t.Errorf("the model is %q (%v)", status, err)
 	}
+}
+
+func TestBenchWakesARoutersModel(t *testing.T) {
+	router := rig.LlamaRouter(t, []string{rig.Embedder, rig.Tiny}, rig.Args("--sleep-idle-seconds", "2"))
+	must(streamChat(router.URL, rig.Tiny, 1))(t)
+	rig.Eventually(t, func() error {
+		models, err := rig.Get(router.URL + "/v1/models")
+		if status := models.Get(`data.#(id=="tiny").status.value`).Str; status != "sleeping" {
+			return errors.Join(err, fmt.Errorf("the model is %q", status))
+		}
+		return nil
+	})
+	b := &benchRig{TB: t, llama: router, data: t.TempDir()}
+	report := b.run("bench --quick --max-tokens 8")
+	b.within(report, "results.0.load_ms", positive, anyMore)
+	expect(t, report.Get("results.0"), fields{"model": rig.Tiny})
 }

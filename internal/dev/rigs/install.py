@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,12 +48,16 @@ def conda(package: str) -> Recipe:
         "micromamba", "create", "--yes", "--quiet", "--prefix", to, "--override-channels", "-c", "conda-forge", spec))
 
 
-def venv(*packages: str) -> Recipe:
+def venv(*packages: str, bare: Sequence[str] = ()) -> Recipe:
+    """Install packages with what they depend on, and the bare ones without."""
+
     def fill(to: Path) -> None:
         run(sys.executable, "-m", "venv", to)
         run(to / "bin/pip", "install", "--quiet", "--no-compile", *packages)
+        if bare:
+            run(to / "bin/pip", "install", "--quiet", "--no-compile", "--no-deps", *bare)
 
-    return Recipe(list(packages), fill)
+    return Recipe([*packages, *bare], fill)
 
 
 def go_install(package: str) -> Recipe:
@@ -73,6 +77,12 @@ def tiny_model(name: str, *flags: str) -> Recipe:
     script = HERE / "models/tiny-gguf.py"
     return Recipe([script.read_text(), *flags], lambda to: run(
         install("python-tools") / "bin/python", script, to / f"{name}.gguf", *flags))
+
+
+def tiny_mlx_model(name: str, tokenizer_of: str) -> Recipe:
+    script = HERE / "models/tiny-mlx.py"
+    return Recipe([script.read_text(), tokenizer_of], lambda to: run(
+        install("python-tools") / "bin/python", script, install(tokenizer_of) / "safetensors", to / name))
 
 
 @contextmanager
@@ -123,15 +133,22 @@ def hub_model(name: str, repository: str) -> Recipe:
 # The large backends see little data, and compile much sooner without optimisation.
 QUICK = "-gcflags=all=-N -l -dwarf=false"
 
+MLX = "mlx[cpu]==0.32.5" if LINUX else "mlx==0.32.5"
+
 RECIPES = {
     "golangci-lint": go_install("github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0"),
     "python-tools": venv("ruff==0.17.8", "mypy==2.5.0", "gguf==0.19.0", "numpy==2.4.6"),
     "llama.cpp": conda("llama.cpp=9222"),
     "ollama": conda("ollama=0.24.0"),
-    "mlx-lm": venv("mlx-lm==0.32.2", "mlx[cpu]==0.32.5" if LINUX else "mlx==0.32.5"),
+    "mlx-lm": venv("mlx-lm==0.32.2", MLX),
+    # Its own list also has PyTorch and libraries for images and sound, which text does not need.
+    "vllm-mlx": venv(
+        MLX, "mlx-lm==0.31.3", "pillow", "requests", "tabulate", "psutil", "fastapi", "uvicorn", "prometheus-client",
+        "mcp", "jsonschema", "lm-format-enforcer", "llguidance", "pytz", "python-multipart", bare=["vllm-mlx==0.6.0"]),
     "tiny": tiny_model("tiny"),
     "embedder": tiny_model("embedder", "--embedder", "--layers=2"),
     "smollm2": hub_model("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    "tiny-mlx": tiny_mlx_model("tiny-mlx", "smollm2"),
     "collector": backend("collector", "."),
     "prometheus": backend(
         "prometheus", "github.com/prometheus/prometheus/cmd/prometheus", "-tags=remove_all_sd", QUICK),

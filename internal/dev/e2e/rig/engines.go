@@ -94,6 +94,17 @@ func MLX(t testing.TB, options ...Option) *Process {
 	return start(t, Installed(t, "mlx-lm", "bin/mlx_lm.server"), args, env, s).awaitPath("/health")
 }
 
+// TinyMLX is the name under which VLLMMLX serves its random weights.
+const TinyMLX = "tiny-mlx"
+
+// VLLMMLX starts vllm-mlx with a model that is small enough for MLX on a CPU.
+func VLLMMLX(t testing.TB, options ...Option) *Process {
+	t.Helper()
+	s := apply(t, options)
+	args := []string{"serve", Installed(t, TinyMLX, TinyMLX), "--served-model-name", TinyMLX, "--host", "127.0.0.1", "--port", strconv.Itoa(s.port)}
+	return start(t, Installed(t, "vllm-mlx", "bin/vllm-mlx"), args, append(oneThread(), "HF_HUB_OFFLINE=1"), s).awaitPath("/health")
+}
+
 // Prompts returns the line that llama.cpp or Ollama has logged for each prompt that it began to read.
 func (p *Process) Prompts() (lines []string) {
 	for line := range strings.Lines(p.Stderr()) {
