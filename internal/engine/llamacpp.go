@@ -26,7 +26,7 @@ func describeLlamaCpp(p *probe, s *State) {
 		if status, routed := p.models[i].Status.(map[string]any); routed {
 			loaded, m.loading, m.Asleep = status["value"] == "loaded", status["value"] == "loading", status["value"] == "sleeping"
 			if code, _ := status["exit_code"].(float64); status["failed"] == true && status["value"] == "unloaded" {
-				m.failure = fmt.Sprintf("its server ended with exit code %.0f; the engine's log says why", code)
+				m.failure = fmt.Sprintf("its server ended with exit code %.0f", code)
 			}
 			args, _ := status["args"].([]any)
 			if at := slices.Index(args, any("--model")); at >= 0 && at+1 < len(args) {
