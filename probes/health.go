@@ -46,7 +46,7 @@ func (s *Sampler) Health(ctx context.Context) []Health {
 		}
 	}
 	s.mu.RUnlock()
-	for _, name := range []string{processUsage, coreLoad, gpuMemory, gpuTime} {
+	for _, name := range []string{processUsage, gpuMemory, gpuTime} {
 		if _, err := s.verdicts[name].check(); err != nil {
 			report = append(report, healthOf(name, err))
 		}

@@ -39,10 +39,10 @@ func (s *Sampler) WatchOthers(kind engine.Kind, address string) (stop func() Oth
 		return unknown
 	}
 	// The loads are read within the tallies, so that no work of the engine's falls outside them.
-	from, firstLoad := table.Tally(claim), s.load()
+	from, firstLoad := table.Tally(claim), s.machine.Load()
 	stopGPU := s.watchGPU()
 	return sync.OnceValue(func() Others {
-		gpu, lastLoad := stopGPU(), s.load()
+		gpu, lastLoad := stopGPU(), s.machine.Load()
 		table, err := s.scan(nil)
 		if err != nil {
 			return Others{}
@@ -50,13 +50,6 @@ func (s *Sampler) WatchOthers(kind engine.Kind, address string) (stop func() Oth
 		stretch := process.Stretch{From: from, To: table.Tally(claim)}
 		return newOthers(stretch.CPU(firstLoad, lastLoad), stretch.GPU(gpu))
 	})
-}
-
-func (s *Sampler) load() process.Load {
-	if !s.mayCall(coreLoad) {
-		return process.Load{}
-	}
-	return s.machine.Load()
 }
 
 func (s *Sampler) watchGPU() (stop func() map[int]float64) {

@@ -21,9 +21,12 @@ func (s *Sampler) Processes() (*process.Table, error) {
 
 // Forwards reports whether host:port on this machine only leads to another. It calls no native
 // sensor, so finding engines waits for no trial.
-func (s *Sampler) Forwards(address string) bool {
+func (s *Sampler) Forwards(address string) (bool, error) {
 	table, err := s.machine.Scan(s.plainProcesses(), nil)
-	return err == nil && table.Forwards(address)
+	if err != nil {
+		return false, err
+	}
+	return table.Forwards(address)
 }
 
 func (s *Sampler) plainProcesses() process.System {

@@ -9,7 +9,6 @@ import (
 
 	"asiai-proxy/probes/apple"
 	"asiai-proxy/probes/nvml"
-	"asiai-proxy/probes/process"
 	"asiai-proxy/probes/sensor"
 	"asiai-proxy/probes/trial"
 )
@@ -17,7 +16,6 @@ import (
 // The native calls that are made on demand, and not by a poller.
 const (
 	processUsage = "memory and time by process"
-	coreLoad     = "CPU load"
 	gpuMemory    = "GPU memory by process"
 	gpuTime      = "GPU time by process"
 )
@@ -37,8 +35,7 @@ func (c Config) native() map[string]func() {
 	}
 	if c.isMac() {
 		uses = map[string]func(){
-			gpuTime:  func() { apple.WatchGPU(c.Apple)() },
-			coreLoad: func() { (&process.Machine{Root: c.Root}).Load() },
+			gpuTime: func() { apple.WatchGPU(c.Apple)() },
 			processUsage: func() {
 				if system, err := apple.Processes(c.Apple); err == nil {
 					system.CPUTime(os.Getpid())

@@ -121,7 +121,7 @@ func (x *exchange) headArrived() {
 		return
 	}
 	traits := engine.Kind(x.rec.EngineKind).Traits()
-	x.meter.Reset(x.api, meter.Quirks{FillerZeros: traits.FillerZeros, LoadingAsReasoning: traits.LoadingAsReasoning})
+	x.meter.Reset(x.api, meter.Quirks{FillerZeros: traits.FillerZeros, CountsAtStart: traits.CountsAtStart, LoadingAsReasoning: traits.LoadingAsReasoning})
 	x.rec.Status, x.metering = x.head.status, true
 	compressed := isCompressed(x.parsed.ContentEncoding())
 	if compressed {

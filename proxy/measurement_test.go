@@ -48,7 +48,7 @@ func TestNamesAreMadeSafe(t *testing.T) {
 func TestBehindLlamaSwap(t *testing.T) {
 	r := start(t, serveEngine(t, captures.Engine(t, "llamaswap/v1-models"), func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
-		w.Write(captures.Load(t, "llamaswap/chat-stream-usage").Body)
+		_, _ = w.Write(captures.Load(t, "llamaswap/chat-stream-usage").Body)
 	}))
 	for path, model := range map[string]string{chatPath: "tiny", "/upstream/mlx" + chatPath: "mlx"} {
 		reply := r.post(path, `{"model":"gpt-4","stream":true}`).body

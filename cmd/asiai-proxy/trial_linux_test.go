@@ -50,7 +50,10 @@ func TestBrokenDriverCostsNoRequest(t *testing.T) {
 			u.chat(p, 200, nil)
 			u.awaitStored("ok")
 			said := u.run("doctor --json", 0, "NVIDIA power (NVML)")
-			if !strings.Contains(said, reason) && !strings.Contains(said, "or is slow") { // as any trial may be on a busy machine
+			for tries := 0; tries < 10 && !strings.Contains(said, reason); tries++ { // a trial may be slow on a busy machine
+				said = u.run("doctor --json", 0)
+			}
+			if !strings.Contains(said, reason) {
 				t.Errorf("no %q in:\n%s", reason, said)
 			}
 			u.run("doctor --demo", 0) // whose processes are still the machine's

@@ -88,6 +88,9 @@ type Report struct {
 // Get returns a figure, if the engine gave it.
 func (r *Report) Get(f Figure) (value float64, known bool) { return r.values[f], r.known[f] }
 
+// CountsInput reports whether the engine gave the prompt's size, or that of a part.
+func (r *Report) CountsInput() bool { return r.values[Prompt]+r.values[Uncached]+r.values[Cached] > 0 }
+
 // Update takes over what a later report knows. Engines' counters are cumulative, so the last one wins,
 // unless it is a zero that only fills a field. A prompt may turn out to be all cached, though.
 func (r *Report) Update(later *Report) {

@@ -87,8 +87,9 @@ func FailureInLine(line []byte) Failure {
 		return failureSaying(value)
 	case bytes.HasPrefix(line, []byte("{")):
 		var e Event
-		if !jsonscan.Scan(bareFailure(), &e, line) && bytes.HasSuffix(field, []byte(`"error"`)) {
-			return failureSaying(value) // it goes on beyond this start
+		_, message, named := bytes.Cut(line, []byte(`"error":`))
+		if !jsonscan.Scan(bareFailure(), &e, line) && named && !bytes.HasPrefix(bytes.TrimSpace(message), []byte("null")) {
+			return failureSaying(message) // it goes on beyond this start
 		}
 		return e.Failure
 	}

@@ -55,7 +55,8 @@ func (e *Engine) enginesBehind(ctx context.Context) (engines []*Engine) {
 	if err != nil || !answer.Decode(&health) || health.Dropped == nil {
 		return nil
 	}
-	here := e.local && !e.registry.isTunneled(e)
+	tunneled, err := e.registry.isTunneled(e)
+	here := e.local && !tunneled && err == nil
 	for _, listed := range health.Engines {
 		own, err := url.Parse(listed.URL)
 		if err != nil {

@@ -46,6 +46,7 @@ func TestEnginesThatWantAKeyAreFound(t *testing.T) {
 		s := stateOf(t, handler)
 		want.Equal(t, "the kind", s.Kind, kind)
 		want.Says(t, s.Problem, "--upstream-key")
+		want.Equal(t, "any model may be a peer's", s.RunsElsewhere("m"), kind == LlamaSwap)
 	}
 }
 
@@ -69,6 +70,17 @@ func TestLlamaSwap(t *testing.T) {
 	// plan is pinned to the selector either, which has a peer's model among its targets.
 	elsewhere := lo.Filter([]string{"tiny", "gpt-4", "here", "tiny-mlx", "either", "plan"}, func(name string, _ int) bool { return s.RunsElsewhere(name) })
 	want.Equal(t, "may run elsewhere", fmt.Sprint(elsewhere), "[tiny-mlx either plan]")
+}
+
+func TestLlamaSwapsPinsComeBeforeAliases(t *testing.T) {
+	s := stateOf(t, routes{
+		"/v1/models": `{"data":[{"id":"m","owned_by":"llama-swap","meta":{"llamaswap":{"aliases":["a","b"]}}},
+			{"id":"far/big","meta":{"llamaswap":{"type":"peer","peerID":"far"}}}]}`,
+		"/running":      `{"running":[{"model":"m","state":"ready"}]}`,
+		"/api/profiles": `{"active":"p","profiles":[{"id":"p","pins":{"a":"unlisted","b":"big","off":""}}]}`,
+	})
+	want.Equal(t, "recorded as", s.ServedModel("a", "file")+" "+s.ServedModel("b", "file"), "unlisted big")
+	want.Equal(t, "elsewhere, and held", fmt.Sprint(s.RunsElsewhere("a"), s.RunsElsewhere("b"), s.RunsElsewhere("m"), s.Holds("m")), "false true false true")
 }
 
 func TestExoOffersOnlyWhatRuns(t *testing.T) {

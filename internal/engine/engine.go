@@ -49,10 +49,13 @@ type State struct {
 	Slots  int       `json:"slots,omitempty"`
 	Probed time.Time `json:"-"`
 
-	signature string
-	took      time.Duration      // the last look
-	tunneled  bool               // its port leads to another machine
-	answers   map[string]*Answer // of that look, by path
+	signature      string
+	took           time.Duration      // the last look
+	tunneled       bool               // its port leads to another machine
+	tunnelUnknown  bool               // so the next look asks again
+	mayBeElsewhere bool               // any model, since it has peers and will not list them
+	redirects      map[string]string  // names that it takes for others, before any model's own
+	answers        map[string]*Answer // of that look, by path
 }
 
 // A Model is one model that an engine offers. Zero values mean that the engine does not say.
@@ -156,7 +159,7 @@ func ModelName(name string) string { return strings.TrimSuffix(name, ":latest") 
 
 // Find returns the model that the engine lists under this name, or nil.
 func (s *State) Find(name string) *Model {
-	name = ModelName(name)
+	name = ModelName(cmp.Or(s.redirects[name], name))
 	var otherCase *Model
 	for i := range s.Models {
 		m := &s.Models[i]

@@ -77,9 +77,13 @@ func (p *probe) examine(before *State) (*State, error) {
 	// Ports collide, so only the shape of the answers tells. That takes several requests, which
 	// are not repeated while the same server stays up.
 	s := &State{Up: true, Kind: before.Kind, signature: p.signature(), tunneled: before.tunneled, answers: p.answers}
-	if !before.Up || s.signature != before.signature {
-		s.Kind = p.identify()
-		s.tunneled = (s.Kind != "" || !e.detected) && e.registry.isTunneled(e)
+	isNew := !before.Up || s.signature != before.signature
+	if isNew {
+		s.Kind, s.tunneled = p.identify(), false
+	}
+	if (isNew || before.tunnelUnknown) && (s.Kind != "" || !e.detected) {
+		tunneled, err := e.registry.isTunneled(e)
+		s.tunneled, s.tunnelUnknown = tunneled, err != nil
 	}
 	if s.Kind == "" && !e.detected {
 		s.Kind = Generic

@@ -43,7 +43,7 @@ func kinds() map[Kind]*Traits {
 			describe: describeOllama, unload: unloadOllama, reload: reloadOllama,
 		},
 		LlamaCpp: {
-			Variables: ggml, CountsCachedTokens: true, ClosesAfterStream: true,
+			Variables: ggml, CountsCachedTokens: true, CountsAtStart: true, ClosesAfterStream: true,
 			owner: "llamacpp", own: families{dialect.LlamaCpp}, ignoresNames: true, version: strings.TrimSpace,
 			describe: describeLlamaCpp, load: loadOnRouter, unload: unloadOnRouter, reload: reloadOnRouter,
 		},

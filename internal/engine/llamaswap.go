@@ -3,43 +3,46 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 func describeLlamaSwap(p *probe, s *State) {
 	if version := p.version("/api/version"); version != "0" { // which a build of one's own says
 		s.Version = version
 	}
-	listed, leadsTo := s.Models, map[string][]string{}
-	s.Models = nil
+	listed, selectors := s.Models, map[string][]string{}
+	s.Models, s.mayBeElsewhere = nil, p.list.wantsKey()
 	for i, m := range listed {
 		meta := p.models[i].Meta.LlamaSwap
 		m.Aliases, m.Remote = meta.Aliases, meta.Type == "peer"
 		if bare, ofPeer := strings.CutPrefix(m.ID, meta.PeerID+"/"); m.Remote && ofPeer {
 			m.otherNames = []string{bare}
 		}
-		if meta.Type == "selector" || meta.Type == "profile" {
-			leadsTo[m.ID] = meta.Targets
+		if meta.Type == "selector" {
+			selectors[m.ID] = meta.Targets
 		}
-		if meta.Type != "alias" { // its model has it too
+		if meta.Type != "alias" && meta.Type != "profile" { // which only lead to another
 			s.Models = append(s.Models, m)
 		}
 	}
-	for name, target := range p.llamaSwapPins() {
-		leadsTo[name] = []string{target}
-	}
-	p.markRunningOnLlamaSwap(s)
-	// A pin may lead to a selector, and that to a peer, hence twice. Which model answers is not known beforehand.
-	for range 2 {
-		for name, targets := range leadsTo {
-			if m := s.Find(name); m != nil {
-				m.Loaded, m.Remote = nil, slices.ContainsFunc(targets, s.RunsElsewhere)
-			}
+	pins := lo.OmitByValues(p.llamaSwapPins(), []string{""})
+	for _, target := range slices.Sorted(maps.Values(pins)) {
+		if s.Find(target) == nil {
+			s.Models = append(s.Models, Model{ID: target, Remote: s.RunsElsewhere(target)})
 		}
 	}
+	p.markRunningOnLlamaSwap(s)
+	for name, targets := range selectors { // which of them answers is not known beforehand
+		m := s.Find(name)
+		m.Loaded, m.Remote = nil, slices.ContainsFunc(targets, s.RunsElsewhere)
+	}
+	s.redirects = pins
 }
 
 // llamaSwapPins returns the names that the active profile sends to other models.

@@ -18,7 +18,7 @@ func (s *State) ListsNothing() bool { return len(s.Models) == 0 && !s.Traits().s
 
 // RunsElsewhere reports whether the engine passes requests for this model on to another machine.
 func (s *State) RunsElsewhere(name string) bool {
-	if sendsAway := s.Traits().sendsAway; sendsAway != nil && sendsAway(name) {
+	if sendsAway := s.Traits().sendsAway; s.mayBeElsewhere || sendsAway != nil && sendsAway(name) {
 		return true
 	}
 	if m := s.Find(name); m != nil { // which comes before a peer's model of that name

@@ -36,7 +36,7 @@ type Options struct {
 	// Measured tells any proxy between this process and an engine to keep no record of its requests.
 	Measured bool
 	// Tunneled, if set, reports whether host:port on this machine only leads to another.
-	Tunneled func(address string) bool
+	Tunneled func(address string) (bool, error)
 }
 
 // A Registry holds the engines and keeps their states current.
@@ -48,7 +48,7 @@ type Registry struct {
 	via       string
 	transport *http.Transport
 	log       *slog.Logger
-	tunneled  func(address string) bool
+	tunneled  func(address string) (bool, error)
 	changing  sync.Mutex      // guards changes to the places, their states and names
 	life      context.Context // of the looks, which outlast those who wait for them
 	end       context.CancelFunc
@@ -123,8 +123,11 @@ func (r *Registry) newEngine(u Upstream, key string, detected bool) *Engine {
 	return e
 }
 
-func (r *Registry) isTunneled(e *Engine) bool {
-	return e.local && r.tunneled != nil && r.tunneled(e.Address())
+func (r *Registry) isTunneled(e *Engine) (bool, error) {
+	if !e.local || r.tunneled == nil {
+		return false, nil
+	}
+	return r.tunneled(e.Address())
 }
 
 // Close ends the looks under way, and Watch.

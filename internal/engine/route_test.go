@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -225,9 +226,17 @@ func TestAnEngineBehindATunnelIsNotLocal(t *testing.T) {
 		defer server.Close()
 		o.DetectPorts = append(o.DetectPorts, server.Listener.Addr().(*net.TCPAddr).Port)
 	}
-	o.Tunneled = func(address string) bool { return address == fmt.Sprint("127.0.0.1:", o.DetectPorts[0]) }
+	var canTell atomic.Bool
+	o.Tunneled = func(address string) (bool, error) {
+		if !canTell.Load() {
+			return false, errors.New("the sockets could not be listed")
+		}
+		return address == fmt.Sprint("127.0.0.1:", o.DetectPorts[0]), nil
+	}
 	r, _ := NewRegistry(o)
 	defer r.Close()
+	r.Refresh(t.Context())
+	canTell.Store(true)
 	for range 2 {
 		r.Refresh(t.Context())
 		if got := fmt.Sprint(r.Engines()[0].Local(), r.Engines()[1].Local()); got != "false true" {

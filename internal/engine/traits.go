@@ -22,6 +22,7 @@ type Traits struct {
 	CountsOnlyIfAsked  bool   // OpenAI-style streams carry counts only with stream_options.include_usage
 	MovesFieldsToUsage bool   // and the event with those then takes fields from the one before
 	CountsCachedTokens bool   // it says how much of each prompt came from its cache
+	CountsAtStart      bool   // its count of the prompt at the start of a stream is no guess
 	FillerZeros        bool   // in Responses it may write 0 for cached and reasoning tokens without counting them
 	LoadingAsReasoning bool   // its progress messages arrive as reasoning
 	ClosesAfterStream  bool   // although it says that it keeps the connection

@@ -98,11 +98,11 @@ var captured = map[string]string{
 }
 
 func replyOf(c captures.Capture) reply {
-	kinds := map[string]engine.Kind{"ollama": engine.Ollama, "vllmmlx": engine.VLLMMLX, "llamaswap": engine.LlamaSwap}
+	kinds := map[string]engine.Kind{"llamacpp": engine.LlamaCpp, "ollama": engine.Ollama, "vllmmlx": engine.VLLMMLX, "llamaswap": engine.LlamaSwap}
 	traits := kinds[path.Dir(c.Name)].Traits()
 	return reply{
 		path: c.Path, status: c.Status, whole: !dialect.ReadRequest(dialect.ForPath(c.Path), c.Request).Stream,
-		quirks:   Quirks{FillerZeros: traits.FillerZeros, LoadingAsReasoning: traits.LoadingAsReasoning},
+		quirks:   Quirks{FillerZeros: traits.FillerZeros, CountsAtStart: traits.CountsAtStart, LoadingAsReasoning: traits.LoadingAsReasoning},
 		arrivals: []arrival{{2000, string(c.Body)}},
 	}
 }

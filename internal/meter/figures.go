@@ -18,9 +18,8 @@ func (m *Meter) Fill(rec *record.Record) {
 		rec.Caveats = append(rec.Caveats, record.Unreadable)
 		return
 	}
-	// Before any output an engine's figures may be guesses, or even the previous request's, which only its end puts right.
 	if rec.Outcome != record.OK {
-		m.report = m.sinceOutput
+		m.report = m.trusted
 	}
 	m.fillTokens(rec)
 	m.fillTimes(rec)
@@ -51,7 +50,7 @@ func (m *Meter) fillTokens(rec *record.Record) {
 		t.CachedTokens, t.ReasoningTokens = nonZero(t.CachedTokens), nonZero(t.ReasoningTokens)
 	}
 	switch {
-	case m.total.Chars() > m.countedChars && (rec.Outcome != record.OK || record.Or(t.CompletionTokens, 0) < m.outputs):
+	case m.total.Chars() > m.countedChars && !m.countIsFinal:
 		uncounted := max((m.total.Chars()-m.countedChars)/record.CharsPerToken, 1)
 		t.CompletionTokens, t.TokensSource = new(record.Or(t.CompletionTokens, 0)+uncounted), record.FromEstimate
 	case t.PromptTokens != nil || t.CompletionTokens != nil:

@@ -11,10 +11,12 @@ import (
 // An event with more text than this was held back, as text that may turn out to be a tool call is.
 const maxTokenChars = 64
 
-// Quirks are the known ways in which an engine's replies mislead.
+// Quirks are what is known of how far an engine's replies can be believed.
 type Quirks struct {
 	// FillerZeros: where an API requires cached and reasoning tokens, the engine may write 0 without counting.
 	FillerZeros bool
+	// CountsAtStart: a count of the prompt that comes before any output is exact.
+	CountsAtStart bool
 	// LoadingAsReasoning: progress messages arrive as reasoning, in chunks with no id or one of their own.
 	LoadingAsReasoning bool
 }
@@ -38,7 +40,8 @@ type seen struct {
 	finishReason             string
 	lastChoice, endedChoices int
 	failure                  dialect.Failure
-	report, sinceOutput      dialect.Report
+	report                   dialect.Report
+	trusted                  dialect.Report // what holds of it if the reply never ends
 	faulted                  bool
 }
 
@@ -47,9 +50,10 @@ type generated struct {
 	firstToken, firstAnswer, lastToken instant
 
 	outputs       int
-	opening       opening
+	openings      openings
 	total         dialect.Output
 	countedChars  int // how much of it the engine's latest count covers
+	countIsFinal  bool
 	opensWithTool bool
 
 	silenceFrom, silence time.Duration
@@ -108,7 +112,7 @@ func (m *Meter) observe(e *dialect.Event, at time.Duration) {
 		m.model, m.fingerprint = string(e.Model), string(e.Fingerprint)
 	}
 	if e.Reported {
-		m.observeReport(&e.Report)
+		m.observeReport(&e.Report, e.Finished || m.finish.reached)
 	}
 	if e.FinishReason != "" {
 		m.finishReason = e.FinishReason
@@ -122,13 +126,18 @@ func (m *Meter) observe(e *dialect.Event, at time.Duration) {
 	m.failure.Update(e.Failure)
 }
 
-func (m *Meter) observeReport(report *dialect.Report) {
+func (m *Meter) observeReport(report *dialect.Report, final bool) {
 	m.report.Update(report)
-	if m.outputs > 0 {
-		m.sinceOutput.Update(report)
+	// Before any output an engine's counts may be guesses, and its timings even the previous request's.
+	_, isTimed := report.Get(dialect.PrefillTime)
+	switch {
+	case m.outputs > 0 && report.CountsInput():
+		m.trusted = m.report
+	case m.outputs > 0, m.quirks.CountsAtStart && !isTimed:
+		m.trusted.Update(report)
 	}
 	if count, _ := report.Get(dialect.Completion); count > 0 {
-		m.countedChars = m.total.Chars()
+		m.countedChars, m.countIsFinal = m.total.Chars(), final
 	}
 }
 
@@ -144,9 +153,7 @@ func (m *Meter) observeOutput(e *dialect.Event, at time.Duration) {
 		}
 	}
 	m.firstToken.first(at)
-	if at == m.firstToken.at {
-		m.opening.add(e)
-	}
+	m.openings.add(e, at)
 	if output.Chars() > output.Reasoning {
 		m.firstAnswer.first(at)
 	}

@@ -39,7 +39,7 @@ func (m *Meter) fillPrefillRate(rec *record.Record, batchMs float64) {
 	}
 	if source == record.FromClient || m.timedByEvents() {
 		ms -= batchMs
-		if slices.Contains(rec.Caveats, record.Burst) || batchMs > maxGuessedShare*ms {
+		if slices.Contains(rec.Caveats, record.Burst) || m.timedByEvents() && !clockHolds(rec) || textError*batchMs > maxDoubt*ms {
 			return
 		}
 	}
@@ -82,12 +82,12 @@ func (m *Meter) clientRates(rec *record.Record, tokens int) (batchMs float64, ti
 	if rec.TTFTClientMs == nil || !clockHolds(rec) || m.total.Paused {
 		return 0, false
 	}
-	first, guessed := m.openingTokens(tokens)
-	later := tokens - first
-	window := max(m.finish.at, m.lastToken.at) - m.firstToken.at
+	end := max(m.finish.at, m.lastToken.at)
+	opening := m.openings.at((end - m.firstToken.at) / time.Duration(tokens))
+	first, doubt := m.tokensIn(opening, tokens)
+	later, window := tokens-first, end-opening.at
 	windowMs := window.Seconds() * 1e3
-	if later < 1 || m.outputs == m.opening.events || m.heldOpening(rec, tokens) ||
-		first >= minBatch && float64(guessed) > maxGuessedShare*float64(later) ||
+	if later < 1 || m.outputs == opening.events || m.heldOpening(rec, tokens) || doubt > maxDoubt*float64(later) ||
 		window < max(minWindow, time.Duration(later)*minInterval) ||
 		windowMs < minShareOfEngineTime*record.Or(rec.DecodeMs, 0) {
 		rec.Caveats = append(rec.Caveats, record.Burst)
@@ -96,7 +96,7 @@ func (m *Meter) clientRates(rec *record.Record, tokens int) (batchMs float64, ti
 	}
 	if first >= minBatch {
 		rec.Caveats = append(rec.Caveats, record.Batched)
-		batchMs = windowMs * float64(first-1) / float64(later)
+		batchMs = max(windowMs*float64(first-1)/float64(later)-record.Millis(opening.at-m.firstToken.at), 0)
 	}
 	rec.TokPerSec = record.PerSecond(tokens, rec.DurationMs-*rec.TTFTClientMs+batchMs)
 	rec.DecodeTokPerSec, rec.DecodeSource = record.PerSecond(later, windowMs), record.FromClient

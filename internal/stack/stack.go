@@ -79,7 +79,7 @@ func Open(o Options) (*Stack, error) {
 		o.Engines.Upstreams, o.Engines.Keys = []engine.Upstream{upstream}, nil
 		o.Sensors.Probes, o.Sensors.Interval = s.Reference.Probes(), 50*time.Millisecond
 	}
-	o.Engines.Tunneled = func(address string) bool { return s.Sampler.Forwards(address) }
+	o.Engines.Tunneled = func(address string) (bool, error) { return s.Sampler.Forwards(address) }
 	if s.Registry, err = engine.NewRegistry(o.Engines); err != nil {
 		return nil, err
 	}

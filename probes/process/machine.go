@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"sync"
 	"time"
@@ -50,15 +51,16 @@ func (t *Table) socketsFor(kind engine.Kind, address string) sockets {
 	listeners := m.sockets.listeners(address)
 	life := lo.Ternary(len(listeners) == 0, unseenLife, listenerLife)
 	if !m.answered[asked] || time.Since(m.listed) >= life || !lo.EveryBy(listeners, t.runs) {
-		m.sockets, m.listed = t.freshSockets(), time.Now()
+		m.sockets, _ = t.freshSockets() // then every listener is unseen
+		m.listed = time.Now()
 		m.answered = lo.Assign(m.answered, map[question]bool{asked: true})
 	}
 	return m.sockets
 }
 
-func (t *Table) listSockets() sockets {
+func (t *Table) listSockets() (sockets, error) {
 	ctx, cancel := context.WithTimeout(t.machine.context(), listingPatience)
 	defer cancel()
-	all, _ := net.ConnectionsWithContext(ctx, "tcp") // then every listener is unseen
-	return newSockets(all, t.system)
+	all, err := net.ConnectionsWithContext(ctx, "tcp")
+	return newSockets(all, t.system), errors.Join(err, ctx.Err())
 }

@@ -51,7 +51,7 @@ type Table struct {
 	processes map[int]Process
 	children  map[int][]int // that have not ended
 
-	freshSockets func() sockets // lists them at most once
+	freshSockets func() (sockets, error) // lists them at most once
 }
 
 // Scan lists the processes. gpuBytes is the dedicated GPU memory by process id, if known.
@@ -61,7 +61,7 @@ func (m *Machine) Scan(system System, gpuBytes map[int]int64) (*Table, error) {
 		return nil, fmt.Errorf("listing processes: %w", err)
 	}
 	t := &Table{system: system, machine: m, gpuBytes: gpuBytes, processes: map[int]Process{}, children: map[int][]int{}}
-	t.freshSockets = sync.OnceValue(t.listSockets)
+	t.freshSockets = sync.OnceValues(t.listSockets)
 	for _, p := range processes {
 		t.processes[p.PID] = p
 		if !p.Ended {

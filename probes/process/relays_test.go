@@ -29,7 +29,14 @@ func TestOnlyAForwardersOwnPortIsATunnel(t *testing.T) {
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	for name, want := range map[thisProcessAs]bool{"ssh": true, "Code Helper (Plugin)": true, "ollama": false} {
 		table, _ := new(Machine).Scan(name, nil)
-		if table.Forwards("localhost:"+port) != want || table.Forwards("[::1]:"+port) || table.Forwards("localhost:1") {
+		forwards := func(address string) bool {
+			is, err := table.Forwards(address)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return is
+		}
+		if forwards("localhost:"+port) != want || forwards("[::1]:"+port) || forwards("localhost:1") {
 			t.Errorf("%s: want %v for its address, and false for others", name, want)
 		}
 	}

@@ -64,9 +64,13 @@ func (t *Table) head(kind engine.Kind, listener int) int {
 }
 
 // Forwards reports whether an address of this machine is the near end of a tunnel.
-func (t *Table) Forwards(address string) bool {
+func (t *Table) Forwards(address string) (bool, error) {
 	forwards := func(pid int) bool { return isForwarder(t.processes[pid].Name) }
-	return slices.ContainsFunc(lo.Keys(t.processes), forwards) && slices.ContainsFunc(t.freshSockets().listeners(address), forwards)
+	if !slices.ContainsFunc(lo.Keys(t.processes), forwards) {
+		return false, nil
+	}
+	sockets, err := t.freshSockets()
+	return slices.ContainsFunc(sockets.listeners(address), forwards), err
 }
 
 // leadsElsewhere reports whether a process passes its work on to others that are not its descendants.

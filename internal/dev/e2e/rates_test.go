@@ -118,6 +118,9 @@ func TestDecodeRateMatchesTheEngine(t *testing.T) {
 				}
 				byOwnClock++
 				expect(t, got.record, fields{"decode_source": "client"})
+				if slices.Contains(texts(got.record.Get("caveats")), "batched") { // by the gate, so the rate covers fewer tokens
+					continue
+				}
 				expectBetween(t, "the last token", start+decode, first+got.decodeMs(), got.lastMs)
 			}
 			if byOwnClock == 0 {
