@@ -84,10 +84,9 @@ func (m *Meter) tokensIn(o opening, tokens int) (first int, doubt float64) {
 	switch {
 	case o.counted >= o.events && o.counted <= most:
 		return o.counted, 0
-	case !allAreBatches && o.chars <= o.events*longest, m.opensWithTool: // see heldOpening
+	case most <= o.events+stopToken, !allAreBatches && o.chars <= o.events*longest, m.opensWithTool: // see heldOpening
 		return o.events, 0
 	}
-	most = max(most-stopToken, o.events)
 	byText := math.Round(float64(tokens) * float64(o.chars) / float64(m.total.Chars()))
 	first = min(max(int(byText), o.events), most)
 	doubt = textError * float64(first-o.events)
