@@ -36,7 +36,7 @@ services:
     restart: unless-stopped
 
   jaeger:
-    image: jaegertracing/jaeger:2.12.0
+    image: jaegertracing/jaeger:2.13.0
     command: [--config=/etc/jaeger/jaeger.yaml]
     environment:
       OTLP_GRPC_LISTEN: 0.0.0.0:4317

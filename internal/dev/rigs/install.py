@@ -117,7 +117,9 @@ def hub_model(name: str, repository: str) -> Recipe:
     def fill(to: Path) -> None:
         weights = to / "safetensors"
         includes = [f"--include={pattern}" for pattern in files]
-        run(install("mlx-lm") / "bin/hf", "download", repository, *includes, "--local-dir", weights)
+        # Its HTTP client overflows on a timeout of over 24 days, which some users set for a mirror.
+        run(install("mlx-lm") / "bin/hf", "download", repository, *includes, "--local-dir", weights,
+            HF_HUB_ETAG_TIMEOUT="86400")
         with tempfile.TemporaryDirectory(dir=to) as scratch:
             home = Path(scratch)
             (home / "Modelfile").write_text(f'FROM "{weights}"\n')
@@ -137,7 +139,7 @@ MLX = "mlx[cpu]==0.32.5" if LINUX else "mlx==0.32.5"
 
 RECIPES = {
     "golangci-lint": go_install("github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0"),
-    "python-tools": venv("ruff==0.17.8", "mypy==2.5.0", "gguf==0.19.0", "numpy==2.4.6"),
+    "python-tools": venv("ruff==0.17.9", "mypy==2.5.0", "gguf==0.19.0", "numpy==2.6.0"),
     "llama.cpp": conda("llama.cpp=9222"),
     "ollama": conda("ollama=0.24.0"),
     "mlx-lm": venv("mlx-lm==0.32.2", MLX),

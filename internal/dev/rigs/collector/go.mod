@@ -1,6 +1,6 @@
 module asiai-proxy/internal/dev/rigs/collector
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter v0.165.0

@@ -1,6 +1,6 @@
 module asiai-proxy/internal/dev/rigs/prometheus
 
-go 1.26.7
+go 1.27.0
 
 tool github.com/prometheus/prometheus/cmd/prometheus
 
