@@ -58,7 +58,7 @@ func (l *lab) db() *store.Store {
 func (l *lab) plan(prompts ...string) plan.Plan {
 	chosen, err := plan.ChoosePrompts(prompts, nil)
 	want.NoError(l, err)
-	return plan.Plan{Prompts: chosen, Options: plan.Options{Runs: result.LeastRounds, MaxTokens: 12, Timeout: time.Minute, Patience: 50 * time.Millisecond}}
+	return plan.Plan{Prompts: chosen, Runs: result.LeastRounds, MaxTokens: 12, Timeout: time.Minute, Patience: 50 * time.Millisecond}
 }
 
 func (l *lab) replayPlan(lines ...string) plan.Plan {

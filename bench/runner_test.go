@@ -270,7 +270,7 @@ func TestAVariantRunsOnlyForItsTurn(t *testing.T) {
 	l := newLab(t)
 	var course []string
 	variant := func(name string, speed float64) session.Variant {
-		return session.Variant{Contender: result.Contender{Engine: "o", Model: "m:1b", Variant: name}, Start: func(context.Context) (*url.URL, func(), error) {
+		return session.Variant{Engine: "o", Model: "m:1b", Variant: name, Start: func(context.Context) (*url.URL, func(), error) {
 			if speed == 0 {
 				return nil, nil, errors.New("unknown flag")
 			}

@@ -94,7 +94,7 @@ func (t *trial) settle(by result.Disturbance, repeated bool) {
 	}
 	t.keeper.Replace()
 	if repeated {
-		t.Tell(event.Extended{Planned: event.Planned{Work: work}, Why: event.Repeating})
+		t.Tell(event.Extended{Work: work, Why: event.Repeating})
 	}
 }
 

@@ -63,7 +63,7 @@ func TestMacSnapshot(t *testing.T) {
 		snapshot := s.Measure(t.Context())
 		watch.Stop(t.Context())
 		diff(t, sensor.State{
-			Condition:    sensor.Condition{Thermal: "nominal", Pressure: "normal", PowerMode: "automatic", Supply: "mains"},
+			Thermal: "nominal", Pressure: "normal", PowerMode: "automatic", Supply: "mains",
 			GPUs:         []sensor.GPUState{{ID: "gpu", Busy: new(0.75), ClockMHz: new(probetest.GPUClockMHz)}},
 			Temperatures: []sensor.Temperature{{ID: "cpu", Celsius: 62.5}, {ID: "gpu", Celsius: 71.5}},
 			MemoryTotal:  new(int64(64 * gib)), MemoryUsed: new(int64(25 * gib)), SwapUsed: new(int64(5 * gib)),

@@ -10,10 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"asiai-proxy/internal/engine"
 	"asiai-proxy/internal/record"
 	"asiai-proxy/internal/simengine"
-	"asiai-proxy/proxy"
 )
 
 func echoKeys(w http.ResponseWriter, r *http.Request) {
@@ -23,7 +21,7 @@ func echoKeys(w http.ResponseWriter, r *http.Request) {
 var ownPage = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "history") })
 
 func TestAForeignHostIsRefused(t *testing.T) {
-	r := startWith(t, setup{Config: proxy.Config{AllowHosts: []string{"Mac.Example:80"}, Own: ownPage}, upstreams: []string{serveEngine(t, nil, echoKeys)}})
+	r := startWith(t, setup{AllowHosts: []string{"Mac.Example:80"}, Own: ownPage, upstreams: []string{serveEngine(t, nil, echoKeys)}})
 	for host, want := range map[string]int{
 		"localhost:1": 200, "LOCALHOST.": 200, "[::1]:1": 200, "app.localhost": 200, "192.168.1.9": 200, "host.docker.internal:1": 200, "mac.example": 200,
 		"evil.example": 403, "localhost.evil.example": 403, "127.0.0.1.evil.example": 403, "notlocalhost": 403, "203.0.113.9": 403,
@@ -50,7 +48,7 @@ func TestNoRequestChoosesItsOwnUpstream(t *testing.T) {
 }
 
 func TestTheKeyOpensTheProxyAndGoesNoFurther(t *testing.T) {
-	r := startWith(t, setup{Config: proxy.Config{APIKey: "sesame", Own: ownPage}, upstreams: []string{serveEngine(t, nil, echoKeys)}})
+	r := startWith(t, setup{APIKey: "sesame", Own: ownPage, upstreams: []string{serveEngine(t, nil, echoKeys)}})
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("anyone:sesame"))
 	equal(t, "Bearer", r.get("/x", "Authorization", "bearer sesame").body, "engine got |")
 	equal(t, "x-api-key", r.get("/x", "x-api-key", "sesame", "Authorization", "Bearer other").body, "engine got |")
@@ -68,7 +66,7 @@ func TestTheKeyOpensTheProxyAndGoesNoFurther(t *testing.T) {
 
 func TestAnEnginesKeyGoesOnlyToIt(t *testing.T) {
 	r := startWith(t, setup{
-		Options:   engine.Options{Keys: map[string]string{"locked": "its-key"}},
+		Keys:      map[string]string{"locked": "its-key"},
 		upstreams: []string{"locked=" + serveEngine(t, nil, echoKeys), "open=" + serveEngine(t, nil, echoKeys)},
 	})
 	equal(t, "its engine", r.get("/_asiai/to/locked/x", "X-Api-Key", "dummy").body, "engine got Bearer its-key|")
@@ -78,7 +76,7 @@ func TestAnEnginesKeyGoesOnlyToIt(t *testing.T) {
 }
 
 func TestAForeignPageReadsNoHistory(t *testing.T) {
-	r := startWith(t, setup{Config: proxy.Config{Own: ownPage}, upstreams: []string{serveEngine(t, nil, echoKeys)}})
+	r := startWith(t, setup{Own: ownPage, upstreams: []string{serveEngine(t, nil, echoKeys)}})
 	for _, header := range [][]string{
 		{"Origin", "https://evil.example"}, {"Origin", "null"}, {"Origin", "http://localhost:3000"},
 		{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "script"}, {"Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "iframe"},
@@ -112,7 +110,7 @@ func TestTLSOnBothSides(t *testing.T) {
 	defer secure.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(secure.Certificate())
-	r := startWith(t, setup{Config: proxy.Config{EngineRoots: roots, Certificate: &secure.TLS.Certificates[0]}, upstreams: []string{secure.URL}})
+	r := startWith(t, setup{EngineRoots: roots, Certificate: &secure.TLS.Certificates[0], upstreams: []string{secure.URL}})
 	r.url, r.client = "https://"+r.address, secure.Client()
 	for range 2 {
 		equal(t, "body", r.post(chatPath, streamed).body, word+stop)

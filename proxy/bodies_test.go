@@ -69,7 +69,7 @@ func TestACompressedRequestIsRoutedMeasuredAndPassedOnAsItCame(t *testing.T) {
 }
 
 func TestABodyThatCannotBeDecodedIsTheEnginesToJudge(t *testing.T) {
-	r := twoEngines(t, setup{Config: proxy.Config{Limits: proxy.Limits{Body: 1 << 20}}})
+	r := twoEngines(t, setup{Limits: proxy.Limits{Body: 1 << 20}})
 	bomb := string(fasthttp.AppendGzipBytes(nil, bytes.Repeat([]byte(" "), 2<<20)))
 	for _, c := range [][2]string{{"gzip", bomb}, {"gzip", "not gzip"}, {"zstd", "not zstd"}, {"unheard-of", "{}"}} {
 		equal(t, c[0], r.post(chatPath, c[1], "Content-Encoding", c[0]).Header.Get("Answered"), "a "+digest(c[1]))
@@ -89,7 +89,7 @@ func TestACompressedRequestGetsExactCountsToo(t *testing.T) {
 
 func TestAnyRequestGoesToItsModelsEngine(t *testing.T) {
 	const limit, path = 6 << 20, "/v1/messages/count_tokens"
-	r := twoEngines(t, setup{Config: proxy.Config{Limits: proxy.Limits{Body: limit}}})
+	r := twoEngines(t, setup{Limits: proxy.Limits{Body: limit}})
 	for _, size := range []int{30, 5 << 20, limit, limit + 1, 2 * limit} {
 		body := `{"text":"` + strings.Repeat("x", size-26) + `","model":"beta"}`
 		if size > limit {

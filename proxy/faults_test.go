@@ -98,7 +98,7 @@ func TestAnUploadCutShortIsNotCompleted(t *testing.T) {
 func TestOnlyClientsAreTimedOut(t *testing.T) {
 	const stall = 300 * time.Millisecond
 	e := referenceEngine(t)
-	r := startWith(t, setup{Config: proxy.Config{Limits: proxy.Limits{Stall: stall}}, upstreams: []string{e.URL}})
+	r := startWith(t, setup{Limits: proxy.Limits{Stall: stall}, upstreams: []string{e.URL}})
 	got := r.post(chatPath, streamed, scripted(simengine.Script{TTFT: new(2 * stall), Fault: simengine.Stall, After: 2, Pause: 2 * stall})...)
 	contains(t, got.body, "[DONE]")
 	r.record(record.OK)
@@ -244,7 +244,7 @@ func TestAnObserversPanicCostsNoResponse(t *testing.T) {
 
 func TestLimitsRefuseQuicklyAndClearly(t *testing.T) {
 	limits := proxy.Limits{Body: 1 << 20, AllBodies: 3 << 19}
-	r := startWith(t, setup{Config: proxy.Config{Limits: limits}, upstreams: []string{serveEngine(t, nil, func(w http.ResponseWriter, r *http.Request) {
+	r := startWith(t, setup{Limits: limits, upstreams: []string{serveEngine(t, nil, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, `{"data":[]}`)
 	})}})
@@ -307,7 +307,7 @@ func TestAFailedAcceptIsOutlasted(t *testing.T) {
 }
 
 func TestTooManyConnections(t *testing.T) {
-	r := startWith(t, setup{Config: proxy.Config{Limits: proxy.Limits{Connections: 1}}, upstreams: []string{cannedEngine(t, emptyOK)}})
+	r := startWith(t, setup{Limits: proxy.Limits{Connections: 1}, upstreams: []string{cannedEngine(t, emptyOK)}})
 	r.dial("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").until(emptyOK)
 	contains(t, r.dial("").until("exceeded"), "503")
 }

@@ -77,7 +77,7 @@ func TestCountsAreAskedForOnlyWhereNeeded(t *testing.T) {
 		"a reply in one piece": {captures.Ollama(t), false, "{}", "{}", without, record.FromEstimate},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := startWith(t, setup{Config: proxy.Config{Passive: c.passive}, upstreams: []string{serveEngine(t, c.identity, func(w http.ResponseWriter, r *http.Request) {
+			r := startWith(t, setup{Passive: c.passive, upstreams: []string{serveEngine(t, c.identity, func(w http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
 				equal(t, "the engine's request", string(body), c.engineGets)
 				reply := without
@@ -132,7 +132,7 @@ func TestTheCallersTraceIsContinued(t *testing.T) {
 	told := func(r *rig, parent string) (string, *record.Record) {
 		return strings.Join(r.post(chatPath, streamed, "traceparent", parent).Header["Told"], " and "), r.record(record.OK)
 	}
-	tracing := startWith(t, setup{Config: proxy.Config{Tracing: true}, upstreams: []string{engine}})
+	tracing := startWith(t, setup{Tracing: true, upstreams: []string{engine}})
 	got, rec := told(tracing, caller)
 	equal(t, "continued", got+rec.TraceID, fmt.Sprintf("00-%s-%x-00%s", id, rec.Trace.ClientSpan, id))
 	got, rec = told(tracing, "00-nonsense")

@@ -108,7 +108,7 @@ func TestEnginesComeAndGo(t *testing.T) {
 		running <- handler
 		time.Sleep(300 * time.Millisecond) // past the least gap between two looks
 	}
-	r := startWith(t, setup{Options: engine.Options{DetectPorts: []int{portOf(t, late.URL)}}})
+	r := startWith(t, setup{DetectPorts: []int{portOf(t, late.URL)}})
 	const request = `{"model":"tiny"}`
 
 	contains(t, r.post(chatPath, request).body, "No engine found on 127.0.0.1:", "--upstream")

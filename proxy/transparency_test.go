@@ -19,7 +19,6 @@ import (
 	"asiai-proxy/internal/dev/captures"
 	"asiai-proxy/internal/dialect"
 	"asiai-proxy/internal/record"
-	"asiai-proxy/proxy"
 )
 
 const (
@@ -270,7 +269,7 @@ func TestAnyBodyInAnySplitsGivesTheSameBytesAndRecord(t *testing.T) {
 		writes  []string
 	}
 	next := make(chan exchange, 1)
-	r := startWith(t, setup{Config: proxy.Config{Passive: true}, upstreams: []string{rawEngine(t, func(w wire, _ string) {
+	r := startWith(t, setup{Passive: true, upstreams: []string{rawEngine(t, func(w wire, _ string) {
 		x := <-next
 		got := make([]byte, len(x.request))
 		_, _ = io.ReadFull(w.in, got)

@@ -25,11 +25,11 @@ import (
 func measured(change func(*record.Record)) *record.Record {
 	now := time.Now()
 	r := &record.Record{
-		What:    record.What{Time: now, Kind: record.Live, Stream: true, Engine: "mine", EngineKind: "ollama", Model: "m"},
-		End:     record.End{Status: 200, Outcome: record.OK, FinishReason: "stop"},
-		Tokens:  record.Tokens{PromptTokens: new(30), CachedTokens: new(20), CompletionTokens: new(9), TokensSource: record.FromEngine},
-		Timing:  record.Timing{TTFTMs: new(40.0), TTFTSource: record.FromServer, TTFTClientMs: new(250.0), DurationMs: 450},
-		Rates:   record.Rates{TokPerSec: new(45.0), DecodeTokPerSec: new(40.0), DecodeSource: record.FromClient},
+		Time: now, Kind: record.Live, Stream: true, Engine: "mine", EngineKind: "ollama", Model: "m",
+		Status: 200, Outcome: record.OK, FinishReason: "stop",
+		PromptTokens: new(30), CachedTokens: new(20), CompletionTokens: new(9), TokensSource: record.FromEngine,
+		TTFTMs: new(40.0), TTFTSource: record.FromServer, TTFTClientMs: new(250.0), DurationMs: 450,
+		TokPerSec: new(45.0), DecodeTokPerSec: new(40.0), DecodeSource: record.FromClient,
 		Trace:   record.Trace{ID: [16]byte{1}, ServerSpan: [8]byte{2}, ClientSpan: [8]byte{3}, Sampled: true},
 		Request: record.Request{Received: now, Route: "/api/chat", Path: "/_asiai/to/mine/api/chat", Scheme: "https", Operation: "chat"},
 	}

@@ -31,7 +31,7 @@ func TestCacheVerdicts(t *testing.T) {
 func TestLoadFigures(t *testing.T) {
 	// Each load is one run of ten requests, sent a second apart, each 100 tokens in 2 s.
 	load := func(streams, slow, failed int) *result.Result {
-		x := &result.Result{Subject: result.Subject{Contender: result.Contender{Engine: "e", Model: "m"}, Point: result.Point{Concurrency: streams}}}
+		x := &result.Result{Engine: "e", Model: "m", Concurrency: streams}
 		for i := range 10 {
 			run := &result.Run{Prompt: "p", Run: 1}
 			run.Time, run.DurationMs, run.CompletionTokens = time.Unix(int64(i), 0), 2000, new(100)

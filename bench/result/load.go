@@ -100,7 +100,7 @@ func (r *Report) capacities() (found []Capacity) {
 		return nil
 	}
 	for _, results := range r.Steps() {
-		c := Capacity{Subject: Subject{Contender: results[0].Contender}}
+		c := Capacity{Contender: results[0].Contender}
 		for _, result := range results {
 			c.IsHighest = result.Load != nil && *result.Load.MeetsSLO
 			if c.IsHighest {

@@ -128,7 +128,7 @@ func (m Metric) duel(leader, rival entry) Verdict {
 	g := m.gapBetween(SideBySide, leader, rival)
 	v := Verdict{
 		Point: leader.Point, Metric: m.Name, Leader: leader.Contender, Rival: rival.Contender, Rounds: g.rounds,
-		Interval: g.LeadInterval(), NoisePercent: g.Noise(), Grounds: Grounds{By: m, Scope: g.scope, IsBusy: leader.Disturbed != ""},
+		Interval: g.LeadInterval(), NoisePercent: g.Noise(), By: m, Scope: g.scope, IsBusy: leader.Disturbed != "",
 	}
 	if g.rounds == 0 {
 		v.Doubt = NothingInCommon

@@ -131,8 +131,8 @@ func (r *Receipt) Record() (record.Record, warning.Cause) {
 	case <-time.After(probes.FullPatience + recordPatience):
 		problem := cmp.Or(r.Err, errors.New("the relay refused it: "+http.StatusText(r.Status)))
 		return record.Record{
-			What: record.What{Time: time.Now(), Kind: record.Bench, MetricsVersion: record.MetricsVersion},
-			End:  record.End{Outcome: record.Unreachable, Status: r.Status, Error: problem.Error()},
+			Time: time.Now(), Kind: record.Bench, MetricsVersion: record.MetricsVersion,
+			Outcome: record.Unreachable, Status: r.Status, Error: problem.Error(),
 		}, warning.CauseOf(r.Err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 
 	"asiai-proxy/bench/event"
-	"asiai-proxy/bench/result"
 	"asiai-proxy/bench/warning"
 )
 
@@ -34,7 +33,7 @@ func (s *Session) LeavingAsFound(ctx context.Context, work func()) {
 		c, used := sharing[0], lo.Map(sharing, func(c *Contender, _ int) string { return c.Model })
 		limited, cancel := s.outlasting(ctx, s.Timeout)
 		err := c.Server.Restore(limited, c.Found, used, func(model string) {
-			s.Tell(event.Restoring{Contender: result.Contender{Engine: c.Engine, Model: model}})
+			s.Tell(event.Restoring{Engine: c.Engine, Model: model})
 		})
 		cancel()
 		if err != nil {

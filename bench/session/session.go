@@ -115,7 +115,7 @@ func (s *Session) choose(likelyModel string) error {
 	for _, entry := range entries {
 		state := entry.Engine.State()
 		s.Contenders = append(s.Contenders, &Contender{
-			Contender: result.Contender{Engine: state.Name, Model: entry.Model}, Server: entry.Engine, Found: state,
+			Engine: state.Name, Model: entry.Model, Server: entry.Engine, Found: state,
 			Local: entry.Engine.Local() && !state.RunsElsewhere(entry.Model),
 		})
 	}

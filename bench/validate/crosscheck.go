@@ -45,11 +45,11 @@ func (t turn) crossCheck(ctx context.Context) (*CrossCheck, error) {
 	}
 	for number := 1; (number <= t.Runs || number <= t.MostRuns && isUndecided()) && ctx.Err() == nil && warning.CauseOf(failure) != warning.Silence; number++ {
 		if number > t.Runs {
-			t.Tell(event.Extended{Planned: event.Planned{Work: 1}, Why: event.Undecided})
+			t.Tell(event.Extended{Work: 1, Why: event.Undecided})
 		}
 		var last round
 		err := t.Undisturbed(ctx, t.c, func(int) (err error) {
-			t.Tell(event.Running{Subject: result.Subject{Contender: t.c.Contender}, Run: number, Of: max(t.Runs, number)})
+			t.Tell(event.Running{Contender: t.c.Contender, Run: number, Of: max(t.Runs, number)})
 			last, err = t.play(ctx, number)
 			return err
 		}, func(by result.Disturbance, _ bool) { last.isDisturbed = by != "" })

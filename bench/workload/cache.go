@@ -44,12 +44,10 @@ func cache() Workload {
 		made: func(at result.Point, first *result.Run) bool {
 			return at.ContextSize > 0 && strings.HasPrefix(first.Prompt, turnPrefix)
 		},
-		Rules: result.Rules{
-			Metrics: []result.Metric{cachedTTFT, coldTTFT, speed}, Drops: []result.Check{cut}, Doubts: []result.Check{uncounted},
-			Summarize: func(_ *result.Report, x *result.Result) *float64 {
-				x.Cache = result.CacheFiguresOf(x.Runs)
-				return x.MedianTokPerSec
-			},
+		Metrics: []result.Metric{cachedTTFT, coldTTFT, speed}, Drops: []result.Check{cut}, Doubts: []result.Check{uncounted},
+		Summarize: func(_ *result.Report, x *result.Result) *float64 {
+			x.Cache = result.CacheFiguresOf(x.Runs)
+			return x.MedianTokPerSec
 		},
 	}
 }

@@ -18,9 +18,9 @@ const depthTokens = 256
 func depth() Workload {
 	return Workload{
 		Name: "depth", Title: "context depth", PointTitle: "Context", Script: depthScript, Describe: describeDepth,
-		isFor: func(p plan.Plan) bool { return len(p.ContextSizes) > 0 },
-		made:  func(at result.Point, _ *result.Run) bool { return at.ContextSize > 0 },
-		Rules: result.Rules{Metrics: []result.Metric{speed, ttft}, Drops: []result.Check{cut, noRate}, Doubts: []result.Check{earlyStop, uncounted}, Review: result.ReviewNoise},
+		isFor:   func(p plan.Plan) bool { return len(p.ContextSizes) > 0 },
+		made:    func(at result.Point, _ *result.Run) bool { return at.ContextSize > 0 },
+		Metrics: []result.Metric{speed, ttft}, Drops: []result.Check{cut, noRate}, Doubts: []result.Check{earlyStop, uncounted}, Review: result.ReviewNoise,
 	}
 }
 

@@ -50,13 +50,14 @@ func arrivals() Workload {
 func underLoad(metrics ...result.Metric) Workload {
 	streamSpeed := speed
 	streamSpeed.Title = "tok/s a stream"
-	return Workload{PointTitle: "Load", Script: loadScript, Describe: describeLoad, Rules: result.Rules{
+	return Workload{
+		PointTitle: "Load", Script: loadScript, Describe: describeLoad,
 		Metrics: append(metrics, meanTTFT, streamSpeed), Together: true, Doubts: []result.Check{earlyStop},
 		Summarize: func(r *result.Report, x *result.Result) *float64 {
 			x.Load = result.LoadFiguresOf(x, r.SLO)
 			return x.Load.TotalTokPerSec
 		},
-	}}
+	}
 }
 
 func loadScript(p plan.Plan) Script {

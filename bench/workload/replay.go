@@ -40,16 +40,14 @@ func replay() Workload {
 		made: func(at result.Point, first *result.Run) bool {
 			return at == result.Point{} && strings.HasPrefix(first.Prompt, linePrefix)
 		},
-		Rules: result.Rules{
-			Metrics: []result.Metric{totalTime, meanTTFT, speed}, IsLong: true,
-			Reconsider: dropCutPrompts, Drops: []result.Check{{Warning: warning.ReplayCut, Facts: factsOfCut}},
-			Summarize: func(r *result.Report, x *result.Result) *float64 {
-				x.Work = result.WorkFiguresOf(x, r.AllResults(), anyRun)
-				if r.Paced { // the mean watts hold the pauses too
-					return nil
-				}
-				return x.MedianTokPerSec
-			},
+		Metrics: []result.Metric{totalTime, meanTTFT, speed}, IsLong: true,
+		Reconsider: dropCutPrompts, Drops: []result.Check{{Warning: warning.ReplayCut, Facts: factsOfCut}},
+		Summarize: func(r *result.Report, x *result.Result) *float64 {
+			x.Work = result.WorkFiguresOf(x, r.AllResults(), anyRun)
+			if r.Paced { // the mean watts hold the pauses too
+				return nil
+			}
+			return x.MedianTokPerSec
 		},
 	}
 }

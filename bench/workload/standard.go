@@ -13,7 +13,7 @@ import (
 func standard() Workload {
 	return Workload{
 		Name: Standard, Script: standardScript, Describe: describeStandard, ShowsServerTTFT: true,
-		Rules: result.Rules{Metrics: []result.Metric{speed, ttft}, Drops: []result.Check{noRate}, Doubts: []result.Check{earlyStop}, Review: result.ReviewNoise},
+		Metrics: []result.Metric{speed, ttft}, Drops: []result.Check{noRate}, Doubts: []result.Check{earlyStop}, Review: result.ReviewNoise,
 	}
 }
 

@@ -79,7 +79,7 @@ func (s *standIn) play(t *testing.T, p plan.Plan) (*result.Report, error) {
 	w := For(p)
 	r, script := &result.Report{Workload: w.Name, Paced: p.Paced}, w.Script(p)
 	for _, point := range script.Points {
-		x, earlier := &result.Result{Subject: result.Subject{Contender: result.Contender{Engine: "e", Model: "m"}, Point: point}}, len(s.runs)
+		x, earlier := &result.Result{Engine: "e", Model: "m", Point: point}, len(s.runs)
 		x.GPUWatts = new(10.0)
 		trial := Trial{Subject: x.Subject, Kind: engine.Ollama, Runner: s}
 		measure, err := script.Prepare(t.Context(), trial)

@@ -122,7 +122,7 @@ func TestReleasedRollupsAreShownWholeAndAddedTo(t *testing.T) {
 				requests = s.Total.Requests
 			})
 
-			found, err := db.Search(store.Search{Filter: store.Filter{Newest: 1}})
+			found, err := db.Search(store.Search{Newest: 1})
 			u.succeed(err)
 			found.Requests[0].ID = "1" // one more in the same rollups
 			u.succeed(db.AddRequests(found.Requests))

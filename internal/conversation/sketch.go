@@ -192,7 +192,7 @@ func (s *sketcher) closePart(in section, v *jsonscan.Value) {
 			s.Words += d.words
 		}
 	}
-	s.open = draft{part: part{from: uint16(len(s.chunks))}}
+	s.open = draft{from: uint16(len(s.chunks))}
 }
 
 // add hashes the next stretch of the open part.

@@ -289,7 +289,7 @@ func TestMemoryIsBounded(t *testing.T) {
 
 func TestUnpluggingIsNamedAsAnUpgradeIs(t *testing.T) {
 	b := &baseline{setup: record.Setup{OnBattery: new(false)}, streak: []float32{10}}
-	q := inquiry{rec: &record.Record{Machine: record.Machine{OnBattery: new(true)}}}
+	q := inquiry{rec: &record.Record{OnBattery: new(true)}}
 	q.explainDecline(b, 1000, "slowly", "")
 	want.Says(t, fmt.Sprint(q.rec.Findings), "for 2 requests of this size since the power supply changed from mains to battery")
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -169,10 +170,8 @@ func (s *State) Find(name string) *Model {
 		if strings.EqualFold(m.ID, name) {
 			otherCase = m
 		}
-		for _, alias := range m.Aliases {
-			if alias == name {
-				return m
-			}
+		if slices.Contains(m.Aliases, name) {
+			return m
 		}
 	}
 	return otherCase

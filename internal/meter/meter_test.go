@@ -281,7 +281,7 @@ func TestAFaultCostsOnlyTheMeasurement(t *testing.T) {
 	m.Reset(dialect.ForPath(chat), Quirks{LoadingAsReasoning: true})
 	m.api = nil // the first event dereferences it
 	m.Feed([]byte(word), time.Millisecond)
-	rec := record.Record{End: record.End{Status: 200, Outcome: record.OK}}
+	rec := record.Record{Status: 200, Outcome: record.OK}
 	m.Fill(&rec)
 	if describe(rec) != "ok unreadable" {
 		t.Error(describe(rec))

@@ -36,7 +36,7 @@ func TestABodyTravelsWithItsFlightAndIsAlwaysFreed(t *testing.T) {
 		}})
 		begin := func(id, operation string, body []byte) *Flight {
 			defer clear(body) // as the relay reuses it
-			return p.Begin(&record.Record{What: record.What{ID: id, Kind: record.Live}, Request: record.Request{Operation: operation}}, nil, body)
+			return p.Begin(&record.Record{ID: id, Kind: record.Live, Request: record.Request{Operation: operation}}, nil, body)
 		}
 		early, late := begin("early", dialect.OpChat, []byte("1")), begin("late", dialect.OpChat, []byte("2"))
 		late.End()
@@ -72,7 +72,7 @@ func TestABenchmarksPromptsAreNoConversation(t *testing.T) {
 	for sender, findings := range map[Sender]int{nil: 1, benchSender{}: 0} {
 		p, rec := Start(sampler, slog.New(slog.DiscardHandler), Outlets{Sender: sender}), new(record.Record)
 		for turn := range 2 { // the same prompt, read in full each time
-			rec = &record.Record{What: record.What{Kind: record.Live, Time: time.Now().Add(time.Duration(turn) * time.Minute)}}
+			rec = &record.Record{Kind: record.Live, Time: time.Now().Add(time.Duration(turn) * time.Minute)}
 			rec.Outcome, rec.DurationMs, rec.PrefillMs, rec.PromptTokens, rec.CachedTokens = record.OK, 2000, new(1900.0), new(2000), new(0)
 			p.Begin(rec, registry.Only(), []byte(`{"prompt":"the same"}`)).End()
 		}

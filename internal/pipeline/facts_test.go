@@ -20,7 +20,7 @@ func filled(t *testing.T, url string) *record.Record {
 	registry, err := engine.NewRegistry(engine.Options{Upstreams: []engine.Upstream{upstream}, Log: slog.New(slog.DiscardHandler)})
 	want.NoError(t, err)
 	defer registry.Close()
-	rec := &record.Record{What: record.What{Model: "m:1b", Time: time.Now(), HWChip: "M4"}, End: record.End{Outcome: record.OK}}
+	rec := &record.Record{Model: "m:1b", Time: time.Now(), HWChip: "M4", Outcome: record.OK}
 	rec.EnergyJoules = new(1.0)
 	new(engineFacts).fill(t.Context(), rec, registry.Only())
 	return rec

@@ -56,7 +56,7 @@ func TestAnOutageLosesNothingAndIsSaidOnce(t *testing.T) {
 			return nil
 		}}, &log)
 		for _, id := range []string{"a", "b", "c"} {
-			l.queue.push(entry{rec: &record.Record{What: record.What{ID: id}}})
+			l.queue.push(entry{rec: &record.Record{ID: id}})
 			time.Sleep(time.Minute)
 		}
 		mended.Store(true)

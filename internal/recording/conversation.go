@@ -97,7 +97,7 @@ func parseConversation(list json.RawMessage, instructions string) (conversation,
 func (c conversation) requests() iter.Seq[Request] {
 	return func(yield func(Request) bool) {
 		ask := func(history conversation, replyTokens int) bool {
-			r := Request{Line: Line{Body: dialect.Body{}, CompletionTokens: replyTokens}}
+			r := Request{Body: dialect.Body{}, CompletionTokens: replyTokens}
 			r.Body[dialect.MessagesKey], _ = json.Marshal(history) // it holds only strings
 			_ = r.settle()                                         // nothing in such a body can be wrong
 			return yield(r)

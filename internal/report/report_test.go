@@ -11,12 +11,12 @@ import (
 
 func sample() *record.Record {
 	return &record.Record{
-		What:    record.What{Time: time.Date(2027, 1, 2, 9, 5, 7, 0, time.Local), Engine: "ollama", Model: "qwen3:8b", Client: "curl"},
-		End:     record.End{Outcome: record.OK},
-		Tokens:  record.Tokens{PromptTokens: new(900), CachedTokens: new(850), CompletionTokens: new(256), TokensSource: record.FromEngine},
-		Timing:  record.Timing{TTFTMs: new(5.0), TTFTClientMs: new(131.7), DurationMs: 5412},
-		Rates:   record.Rates{TokPerSec: new(99.0), DecodeTokPerSec: new(48.25)},
-		Machine: record.Machine{PowerWatts: new(15.44), EnergyJoules: new(108.2), WattsByRail: map[string]float64{"gpu": 15.44, "cpu": 4.55}},
+		Time: time.Date(2027, 1, 2, 9, 5, 7, 0, time.Local), Engine: "ollama", Model: "qwen3:8b", Client: "curl",
+		Outcome:      record.OK,
+		PromptTokens: new(900), CachedTokens: new(850), CompletionTokens: new(256), TokensSource: record.FromEngine,
+		TTFTMs: new(5.0), TTFTClientMs: new(131.7), DurationMs: 5412,
+		TokPerSec: new(99.0), DecodeTokPerSec: new(48.25),
+		PowerWatts: new(15.44), EnergyJoules: new(108.2), WattsByRail: map[string]float64{"gpu": 15.44, "cpu": 4.55},
 	}
 }
 

@@ -70,7 +70,7 @@ func (m *machine) state() (sensor.State, error) {
 	defer m.mu.Unlock()
 	load := float64(min(m.working, 1))
 	return sensor.State{
-		Condition:    sensor.Condition{Thermal: sensor.Nominal, Pressure: sensor.PressureNormal},
+		Thermal: sensor.Nominal, Pressure: sensor.PressureNormal,
 		GPUs:         []sensor.GPUState{{ID: "simulated", Busy: &load, ClockMHz: new(gpuClockMHz)}},
 		Temperatures: []sensor.Temperature{{ID: "simulated", Celsius: idleCelsius + (busyCelsius-idleCelsius)*load}},
 	}, nil

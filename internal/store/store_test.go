@@ -52,7 +52,7 @@ func wantOnce(t *testing.T, said *launch.Output, want string) {
 func requestsOf(models ...string) (records []*record.Record) {
 	for _, model := range models {
 		now := time.Now()
-		records = append(records, &record.Record{What: record.What{ID: record.NewID(now), Time: now, Model: model}})
+		records = append(records, &record.Record{ID: record.NewID(now), Time: now, Model: model})
 	}
 	return records
 }

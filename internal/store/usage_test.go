@@ -85,7 +85,7 @@ func TestUsageAgreesWithTheRequests(t *testing.T) {
 		20 * time.Minute: store.FineStep, 2 * time.Hour: store.FineStep, oneDay: store.FineStep, 7 * oneDay: store.MediumStep, 45 * oneDay: store.CoarseStep,
 	} {
 		since := evening().Add(-span)
-		u := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: since}})
+		u := usageOf(t, s, store.UsageQuery{Since: since})
 		if !u.Since.Equal(since.Truncate(precision)) || len(u.Models) != 2 || len(u.Clients) != 2 {
 			t.Fatalf("%v: since %v, with %d models and %d clients", span, u.Since, len(u.Models), len(u.Clients))
 		}
@@ -96,7 +96,7 @@ func TestUsageAgreesWithTheRequests(t *testing.T) {
 		}
 	}
 
-	u := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: evening().Add(-2 * time.Hour), Client: "client-1"}, Step: store.MediumStep, StepModels: 1})
+	u := usageOf(t, s, store.UsageQuery{Since: evening().Add(-2 * time.Hour), Client: "client-1", Step: store.MediumStep, StepModels: 1})
 	if len(u.Steps) != 9 {
 		t.Fatalf("%d steps, want 9", len(u.Steps))
 	}
@@ -114,7 +114,7 @@ func TestDaysAreCountedFromTheStart(t *testing.T) {
 	for _, after := range []time.Duration{-time.Second, 0, oneDay - time.Second, 2 * oneDay} {
 		storetest.Add(t, s, storetest.Request(since.Add(after), "m", "c"))
 	}
-	steps := usageOf(t, s, store.UsageQuery{Filter: store.Filter{Since: since}, Step: oneDay}).Steps
+	steps := usageOf(t, s, store.UsageQuery{Since: since, Step: oneDay}).Steps
 	if len(steps) != 2 || !steps[0].Start.Equal(since) || steps[0].Requests != 2 || !steps[1].Start.Equal(since.Add(2*oneDay)) {
 		t.Errorf("steps: %+v", steps)
 	}
@@ -204,7 +204,7 @@ func TestRollupsOutliveRequestsUntilTheirOwnRetention(t *testing.T) {
 		// Asked as of each request's own time, so that only a row that is gone can be missed.
 		for _, age := range ages {
 			then := evening().Add(-age)
-			u, err := s.Usage(store.UsageQuery{Filter: store.Filter{Since: then}, Now: then, Step: step})
+			u, err := s.Usage(store.UsageQuery{Since: then, Now: then, Step: step})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -226,10 +226,10 @@ func TestSearchPagesThroughEveryMatch(t *testing.T) {
 		search  store.Search
 		matches func(*record.Record) bool
 	}{
-		"since":  {store.Search{Filter: store.Filter{Since: since, Newest: 50}}, func(r *record.Record) bool { return !r.Time.Before(since) }},
-		"client": {store.Search{Filter: store.Filter{Client: "client-7", Newest: 1000}}, func(r *record.Record) bool { return r.Client == "client-7" }},
-		"failed": {store.Search{Filter: store.Filter{Newest: 100}, Failed: true}, func(r *record.Record) bool { return r.Outcome != record.OK }},
-		"finding": {store.Search{Filter: store.Filter{Newest: 1000}, Finding: "queued"},
+		"since":  {store.Search{Since: since, Newest: 50}, func(r *record.Record) bool { return !r.Time.Before(since) }},
+		"client": {store.Search{Client: "client-7", Newest: 1000}, func(r *record.Record) bool { return r.Client == "client-7" }},
+		"failed": {store.Search{Newest: 100, Failed: true}, func(r *record.Record) bool { return r.Outcome != record.OK }},
+		"finding": {store.Search{Newest: 1000, Finding: "queued"},
 			func(r *record.Record) bool { return len(r.Findings) > 0 && r.Findings[0].Code == "queued" }},
 	} {
 		var want, got []string

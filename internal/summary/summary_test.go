@@ -18,7 +18,7 @@ import (
 
 func summarize(t testing.TB, s *store.Store, now time.Time, span time.Duration, price *float64) summary.Summary {
 	t.Helper()
-	u, err := s.Usage(store.UsageQuery{Filter: store.Filter{Since: now.Add(-span)}, Now: now, Groups: summary.Groups})
+	u, err := s.Usage(store.UsageQuery{Since: now.Add(-span), Now: now, Groups: summary.Groups})
 	if err != nil {
 		t.Fatal(err)
 	}

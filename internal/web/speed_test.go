@@ -44,7 +44,7 @@ func BenchmarkViews(b *testing.B) {
 			for _, days := range []int{1, 30} {
 				b.Run(fmt.Sprintf("summary-%dd", days), func(b *testing.B) {
 					for b.Loop() {
-						used, err := f.Store.Usage(store.UsageQuery{Filter: store.Filter{Since: evening().AddDate(0, 0, -days)}, Now: evening(), Groups: summary.Groups})
+						used, err := f.Store.Usage(store.UsageQuery{Since: evening().AddDate(0, 0, -days), Now: evening(), Groups: summary.Groups})
 						if err != nil {
 							b.Fatal(err)
 						}

@@ -91,7 +91,7 @@ func TestState(t *testing.T) {
 	} {
 		gpu.Set("reasons", c.mask)
 		want := sensor.State{
-			Condition: sensor.Condition{Thermal: c.level}, ThrottleReasons: c.reasons,
+			Thermal: c.level, ThrottleReasons: c.reasons,
 			GPUs: []sensor.GPUState{{
 				ID: "nvidia0", Name: "Stand-in GPU", Busy: new(0.75), ClockMHz: new(probetest.GPUClockMHz), MemoryUsed: new(int64(6 << 30)), MemoryTotal: new(int64(24 << 30)),
 			}},

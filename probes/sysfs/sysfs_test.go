@@ -84,7 +84,7 @@ func TestStateAndHost(t *testing.T) {
 	root := workstation(t)
 	s := probetest.Open(t, probes.Config{Platform: "linux", Root: root, NVML: "/no/such/library"})
 	diff(t, sensor.State{
-		Condition:    sensor.Condition{Thermal: "nominal", Pressure: "normal", PowerMode: "automatic", Supply: "mains"},
+		Thermal: "nominal", Pressure: "normal", PowerMode: "automatic", Supply: "mains",
 		GPUs:         []sensor.GPUState{{ID: "amdgpu-hwmon3", Busy: new(0.9), ClockMHz: new(2400.0), MemoryUsed: new(int64(100)), MemoryTotal: new(int64(800))}},
 		Temperatures: []sensor.Temperature{{ID: "amdgpu-hwmon3", Celsius: 61}, {ID: "acpitz-zone0", Celsius: 55.5}},
 		MemoryTotal:  new(int64(1000 << 10)), MemoryUsed: new(int64(600 << 10)), SwapUsed: new(int64(10 << 10)),

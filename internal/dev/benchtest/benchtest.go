@@ -22,7 +22,7 @@ type Speeds = map[string][]float64
 
 // Result makes a result with a run for each speed.
 func Result(engine string, speeds Speeds) *result.Result {
-	x := &result.Result{Subject: result.Subject{Contender: result.Contender{Engine: engine, Model: "model"}}}
+	x := &result.Result{Engine: engine, Model: "model"}
 	for _, prompt := range slices.Sorted(maps.Keys(speeds)) {
 		for i, speed := range speeds[prompt] {
 			run := &result.Run{Prompt: prompt, Run: i + 1}

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -80,9 +81,7 @@ func Engine(tb testing.TB, names ...string) http.Handler {
 			http.NotFound(w, r)
 			return
 		}
-		for name, values := range c.Header {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), c.Header)
 		w.WriteHeader(c.Status)
 		_, _ = w.Write(c.Body) // the test notices if its client got nothing
 	})

@@ -89,7 +89,7 @@ func compile(tb testing.TB, name, path string) ([]byte, error) {
 	if err := os.CopyFS(dir, sources); err != nil {
 		return nil, err
 	}
-	cc := exec.CommandContext(tb.Context(), "cc", "-shared", "-fPIC", "-pthread", "-D_GNU_SOURCE", "-finstrument-functions", //nolint:gosec // our own source
+	cc := exec.CommandContext(tb.Context(), "cc", "-std=gnu23", "-shared", "-fPIC", "-pthread", "-D_GNU_SOURCE", "-finstrument-functions", //nolint:gosec // our own source
 		"-o", path, filepath.Join(dir, "standin", name+".c"), "-ldl")
 	if output, err := cc.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))

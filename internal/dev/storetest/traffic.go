@@ -34,11 +34,9 @@ func Add(t testing.TB, s *store.Store, records ...*record.Record) {
 // Request returns a request that ended well and of which nothing else is known. Its id follows from its time.
 func Request(at time.Time, model, client string) *record.Record {
 	return &record.Record{
-		What: record.What{
-			ID: strconv.FormatInt(record.FirstKey(at), 16), Time: at, Kind: record.Live, API: "openai", Stream: true,
-			Engine: "ollama", Model: model, Client: client, MetricsVersion: record.MetricsVersion,
-		},
-		End: record.End{Outcome: record.OK, Status: 200},
+		ID: strconv.FormatInt(record.FirstKey(at), 16), Time: at, Kind: record.Live, API: "openai", Stream: true,
+		Engine: "ollama", Model: model, Client: client, MetricsVersion: record.MetricsVersion,
+		Outcome: record.OK, Status: 200,
 	}
 }
 
