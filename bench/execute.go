@@ -103,6 +103,11 @@ func (r *runner) checkHistory(x *result.Result) bool {
 		return false
 	}
 	found, checked := r.workload.Regressions(x.Subject, now, r.historyOf(x), r.confirmedFrom)
+	unpaced := *now
+	unpaced.Paces = nil
+	if losses, _ := r.workload.Regressions(x.Subject, &unpaced, r.historyOf(x), r.confirmedFrom); len(found) == 0 && len(losses) > 0 {
+		r.report.Warnings.Add(warning.MachineSlower.With(x.Subject, losses[0].BaselineID))
+	}
 	r.keeper.File(r.report.Series(x), now)
 	for _, regression := range found {
 		r.report.Regressions = append(r.report.Regressions, wording.Regression(regression))

@@ -142,6 +142,21 @@ func TestASlowSpellThatPassesIsNoRegression(t *testing.T) {
 	want.Equal(t, "rounds, and regressions of speed", fmt.Sprint(r.RunsPerPrompt, len(ofSpeed(r))), "6 0")
 }
 
+func TestASlowerMachineIsNoRegression(t *testing.T) {
+	l := newLab(t)
+	at := func(pace, speed float64) *result.Report {
+		l.options.Sensors.Pace = func() float64 { return pace }
+		return l.run(l.plan("code"), fakeengine.Ollama("o", speed))
+	}
+	before, slowMachine := at(20, 100), at(10, 60)
+	want.Equal(t, "regressions of speed", len(ofSpeed(slowMachine)), 0)
+	benchtest.Warned(t, slowMachine.Warnings, warning.MachineSlower, "benchmark 1")
+	stored, err := history.Load(l.db(), slowMachine.ID)
+	want.NoError(t, err)
+	want.Equal(t, "compare", workload.For(l.plan()).Compare(before, stored).Changes[0].Verdict, result.Undecided)
+	want.Equal(t, "regressions beyond what the pace explains", len(ofSpeed(at(10, 30))), 1)
+}
+
 // remembering returns an engine that drafts, and so writes four times as fast, a reply that it has given before.
 func remembering() *fakeengine.Engine {
 	f, known := fakeengine.Plain("drafter"), map[string]bool{}

@@ -25,6 +25,7 @@ type trial struct {
 	contender *session.Contender
 	tally     *tally
 	isAudited bool
+	pace      float64 // the machine's
 
 	recording  sync.WaitGroup // runs whose records have yet to come
 	runs       []*result.Run  // guarded by mu
@@ -35,13 +36,13 @@ type trial struct {
 
 // try makes a trial, and another in its place if it was disturbed.
 func (p *pass) try(ctx context.Context, c *session.Contender, x *tally, warmUp bool) error {
-	t := &trial{pass: p, contender: c, tally: x}
+	t, pace := &trial{pass: p, contender: c, tally: x}, p.PaceFor(c)
 	if err := t.prepare(ctx, warmUp); err != nil {
 		p.Tell(event.Skipped(p.work(x.Point)))
 		return err
 	}
 	attempt := func(again int) error {
-		t = &trial{pass: p, contender: c, tally: x, isAudited: p.script.ReadBy != nil && p.round == 1 && again == 0}
+		t = &trial{pass: p, contender: c, tally: x, pace: pace, isAudited: p.script.ReadBy != nil && p.round == 1 && again == 0}
 		if c.Local {
 			defer t.watchPower()(context.WithoutCancel(ctx))
 		}
@@ -101,6 +102,7 @@ func (t *trial) settle(by result.Disturbance, repeated bool) {
 func (t *trial) keep(run *result.Run) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	run.MachinePace = t.pace
 	t.runs = append(t.runs, run)
 	t.tally.Add(run)
 	t.keeper.AddRun(t.tally.Subject, run)

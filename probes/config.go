@@ -24,6 +24,7 @@ type Config struct {
 	// With Probes, these answer in place of the machine. Without one, the answer is unknown.
 	WatchOthers func() (stop func() Others)
 	EngineFlags func() []string
+	Pace        func() float64
 
 	// Interval is the time between two readings of energy while requests run, 250 ms by default.
 	// The other cadences are multiples of it.

@@ -20,6 +20,7 @@ type Baseline struct {
 	Settings Settings          `json:"settings,omitzero"`
 	Samples  map[string]Sample `json:"samples"` // by metric
 	Output   Output            `json:"output,omitzero"`
+	Paces    []float64         `json:"paces,omitempty"` // the machine's, by round
 	// FirstDrafts is set for an engine that drafts: the share of its first reply to each prompt that came from drafts.
 	FirstDrafts map[string]float64 `json:"first_drafts,omitempty"`
 }
@@ -54,6 +55,7 @@ func (rules Rules) BaselineOf(r *Report, result *Result) *Baseline {
 		return nil
 	}
 	b := &Baseline{ID: r.ID, Time: r.Time, Label: r.Label, Setup: result.Setup, Settings: result.Settings, Samples: map[string]Sample{}, Output: outputOf(kept)}
+	b.Paces = pacesOf(kept)
 	if result.hasDrafter() {
 		b.FirstDrafts = result.firstDrafts()
 	}

@@ -126,6 +126,7 @@ func (m Metric) changeOf(before, after *Result) *Change {
 		return nil
 	}
 	g := m.gapBetween(apart, sides[0], sides[1])
+	g.allowForPace(pacesOf(before.Runs), pacesOf(after.Runs), before.Setup, after.Setup)
 	if g.rounds == 0 {
 		g.a, g.b = stats.Median(sides[0].sample.Values()), stats.Median(sides[1].sample.Values())
 	}

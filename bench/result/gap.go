@@ -41,7 +41,7 @@ type Gap struct {
 	chance float64
 	// wander is the standard error that the machine adds between two benchmarks, which no number of rounds averages out.
 	wander  float64
-	slack   float64 // for estimated token counts
+	slack   float64 // for estimated token counts, and a change of the machine's pace
 	a, b    float64 // the geometric means over the rounds
 	rounds  int     // of the side that has fewer
 	favours int     // the side that the lengths of the replies flatter: 1 for a, -1 for b

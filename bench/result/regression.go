@@ -94,6 +94,7 @@ func (rules Rules) losses(m Metric, now *Baseline, history []*Baseline) (overall
 		on := func(prompts []string) loss {
 			g := m.gap(apart, before, current, prompts)
 			g.favours = m.favours(earlier.Output, now.Output)
+			g.allowForPace(earlier.Paces, now.Paces, earlier.Setup, now.Setup)
 			return loss{g, earlier, prompts}
 		}
 		overall = append(overall, on(prompts))

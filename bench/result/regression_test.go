@@ -111,6 +111,20 @@ func TestALossMustShowAgainInRoundsOfItsOwn(t *testing.T) {
 	want.Equal(t, "suspect though alike", standard.Suspects(baselineOf(of(99, 98, 100)), history), false)
 }
 
+func TestOnlyASureFallOfTheMachinesPaceExplainsALoss(t *testing.T) {
+	regresses := func(powerMode string, paces ...float64) bool {
+		before, now := baselineOf(of(100, 101, 99)), baselineOf(of(slices.Repeat([]float64{78}, confirmed)...))
+		before.Paces, now.Paces, now.Setup.PowerMode = []float64{20, 20.2, 19.8}, paces, powerMode
+		return len(regressions(now, before)) > 0
+	}
+	want.Equal(t, "at half the pace", regresses("", 10, 10.1, 9.9), false)
+	want.Equal(t, "at the same pace", regresses("", 20, 20.1, 19.9), true)
+	want.Equal(t, "at twice the pace", regresses("", 40, 40.1, 39.9), true)
+	want.Equal(t, "at a pace that scatters", regresses("", 8, 16, 24), true)
+	want.Equal(t, "with no pace", regresses(""), true)
+	want.Equal(t, "in low power mode", regresses("low", 10, 10.1, 9.9), true)
+}
+
 func TestWhatIsComparedWithWhat(t *testing.T) {
 	of := func(speed float64, change func(*result.Report, *result.Result)) (string, *result.Baseline) {
 		x := benchtest.Result("e", benchtest.Speeds{"code": slices.Repeat([]float64{speed}, confirmed)})

@@ -25,6 +25,8 @@ type Run struct {
 	Cause                warning.Cause `json:"-"`                         // of its failure
 	RecordedClient       string        `json:"recorded_client,omitempty"` // who sent the request that it replays
 
+	MachinePace float64 `json:"machine_pace_gb_per_sec,omitempty"` // before its turn
+
 	Disturbed Disturbance `json:"disturbed,omitempty"`
 	Repeated  bool        `json:"repeated,omitempty"` // its turn was taken again
 	Recalled  bool        `json:"recalled,omitempty"` // the engine drafted the reply from its memory of an earlier one

@@ -64,6 +64,14 @@ func (s *Session) awaitQuiet(ctx context.Context, c *Contender, seen sighting) b
 	return false
 }
 
+// PaceFor measures the machine's pace, or returns 0 where that says nothing of the contender.
+func (s *Session) PaceFor(c *Contender) float64 {
+	if !c.Local || s.IgnoreLoad || c.Found != nil && c.Found.Traits().Simulated { // a variant has yet to be started
+		return 0
+	}
+	return s.Stack.Sampler.Pace()
+}
+
 func (s *Session) watch(c *Contender) (stop func() sighting) {
 	if c.Found.Traits().Simulated { // its timings are its script's
 		return func() sighting { return sighting{} }

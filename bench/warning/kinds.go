@@ -84,6 +84,9 @@ var (
 		"The %s was interrupted; these are the runs that had finished.", "Run it again for the rest.")
 	NotStored = define("not_stored", "The database lacks this benchmark",
 		"This benchmark is not stored in full: %v.", "Keep it with --export, and see `asiai-proxy doctor`.")
+	MachineSlower = define("machine_slower", "The machine itself has become slower",
+		"%s is slower than in benchmark %d, but so is the machine itself, so that is no sure regression.",
+		"Work that cannot be seen from here, such as another virtual machine's, may be the cause. Run it again later.")
 	NoBaseline = define("no_baseline", "Nothing to check for a regression against", "%s was not checked for a regression.",
 		"That takes an earlier benchmark with the same prompts, token limits and --requests, with token counts in both or in neither, and --runs 2 or more (a replay may have 1). Throttled or disturbed runs do not count.")
 	Rebuilt = define("rebuilt", "Worked out again after damage", "This benchmark's report was lost to damage in the database.",

@@ -131,6 +131,7 @@ func equalEngines(b *testing.B, disturb func(*testing.B)) {
 		seen.add("winners", report.Get("winner").Exists())
 		seen.add("ties", report.Get("verdicts.0.tie").Bool())
 		seen.add("regressions", report.Get("regressions.#").Int() > 0)
+		seen.add("machine-slower", report.Get(`warnings.#(code=="machine_slower")`).Exists())
 		seen.add("disturbed", report.Get(`warnings.#(code=="disturbed")`).Exists())
 	}
 	seen.report(b)
